@@ -2,6 +2,7 @@
 
 mod commands;
 mod connection;
+mod interrupted;
 mod recovery;
 mod subtrees;
 mod transfer;
@@ -16,6 +17,8 @@ use zkd::client::Client;
 use zkd::protocol::request::{CreateMode, Op};
 
 use crate::harness::{Server, ZKD, wait_for, wait_until};
+
+const AS_BOB: &str = "addauth digest bob:pw\n";
 
 #[derive(Debug)]
 struct Ran {
@@ -101,6 +104,10 @@ fn once(server: &Server, command: &str) -> Ran {
 
 fn script(server: &Server, lines: &str) -> Ran {
     feed(server, "", lines)
+}
+
+fn as_bob(server: &Server, lines: &str) -> Ran {
+    script(server, &format!("{AS_BOB}{lines}"))
 }
 
 /// Each node's data is its path.

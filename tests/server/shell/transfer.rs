@@ -7,12 +7,7 @@ use zkd::protocol::request::Create;
 
 use super::*;
 
-const AS_BOB: &str = "addauth digest bob:pw\n";
 const OPEN: &str = r#""acl":[{"scheme":"world","id":"anyone","perms":"cdrwa"}]"#;
-
-fn as_bob(server: &Server, lines: &str) -> Ran {
-    script(server, &format!("{AS_BOB}{lines}"))
-}
 
 fn small_export(server: &Server) -> String {
     script(server, "create /t top\ncreate /t/a one\ncreate /t/b two\nexport /t").ok().to_owned()

@@ -4,9 +4,9 @@
 //! this session alone, and its exact ACL at the end. So no node is ever open to more clients than it is meant to be.
 
 mod input;
+mod overwrite;
 mod sequence;
 
-use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
 use serde_json::json;
@@ -24,6 +24,7 @@ use crate::tools::cli::walk::WINDOW;
 use crate::tools::output::remark;
 use crate::tools::progress_bar;
 use input::{Entry, Input};
+use overwrite::Change;
 use sequence::Sequences;
 
 /// The server replaces `auth` with the identities of the session.
@@ -56,9 +57,7 @@ pub fn import(call: &mut Call) -> Result {
     let finished = import.set_final_acls();
     bar.finish_and_clear();
     if finished.is_err() {
-        for (path, _) in &import.final_acls {
-            remark(format_args!("The ACL may still have an entry for this import: {path}"));
-        }
+        import.final_acls.iter().for_each(|(path, _)| report_scaffold(path));
     }
     let Tally { created, overwritten, unchanged, kept, skipped } = import.tally;
     call.print(
@@ -83,13 +82,6 @@ struct Tally {
     kept: u64,
     /// Ephemerals, which belong to their sessions, and the server's own nodes.
     skipped: u64,
-}
-
-/// What differs between a node of the input and the one on the server.
-struct Change<'a> {
-    node: &'a Node<'a>,
-    old_acl: Option<AclList<'static>>,
-    data: bool,
 }
 
 struct Import<'a> {
@@ -137,10 +129,16 @@ impl Import<'_> {
     }
 
     fn place(&mut self, batch: &[Entry]) -> Result {
-        let guards = batch.iter().filter(|entry| entry.guards_children).map(|entry| &entry.node);
-        let answers = self.scaffold(guards, batch.iter().map(create).map(Op::Create))?;
+        let guards = || batch.iter().filter(|entry| entry.guards_children);
+        if guards().next().is_some() {
+            self.take_an_identity()?;
+        }
+        let answers = self.session.pipeline(batch.iter().map(create).map(Op::Create));
+        if let Err(Failure::ConnectionLoss { .. }) = answers {
+            guards().for_each(|entry| report_scaffold(&entry.node.path));
+        }
         let mut refused = Vec::new();
-        for (entry, answer) in batch.iter().zip(answers) {
+        for (entry, answer) in batch.iter().zip(answers?) {
             match answer {
                 Ok(_) if entry.guards_children => self.set_acl_later(&entry.node),
                 Ok(_) => {}
@@ -173,68 +171,7 @@ impl Import<'_> {
                 }
             }
         }
-        self.replace(changes)
-    }
-
-    /// While the data changes, a node has only the entries that both ACLs share. So neither the old
-    /// data nor the new is ever under the other's ACL.
-    fn replace(&mut self, changes: Vec<Change>) -> Result {
-        let guarded = || changes.iter().filter_map(|change| Some((change.node, change.old_acl.as_ref()?)));
-        let ops = guarded().map(|(node, old)| {
-            let old: HashSet<_> = old.iter().collect();
-            let shared = node.acl.iter().filter(|entry| old.contains(entry));
-            Op::set_acl(&*node.path, shared.chain([SCAFFOLD]).collect(), ANY_VERSION)
-        });
-        let mut answers = self.scaffold(guarded().map(|(node, _)| node), ops)?.into_iter();
-
-        // Each with its place in `final_acls`, where the old ACL stands until the data has changed.
-        let mut writes = Vec::new();
-        for Change { node, old_acl, data } in changes {
-            let place = old_acl.is_some().then_some(self.final_acls.len());
-            if let Some(Err(code)) = place.and_then(|_| answers.next()) {
-                self.missed.add(code, &node.path);
-                continue;
-            }
-            self.final_acls.extend(old_acl.map(|acl| (node.path.to_string(), acl)));
-            if data { writes.push((node, place)) } else { self.replaced(node, place) }
-        }
-        let ops = writes.iter().map(|(node, _)| Op::SetData {
-            path: (&*node.path).into(),
-            data: node.data.as_deref(),
-            version: ANY_VERSION,
-        });
-        for (&(node, place), answer) in writes.iter().zip(self.session.pipeline(ops)?) {
-            match answer {
-                Ok(_) => self.replaced(node, place),
-                Err(code) => self.missed.add(code, &node.path),
-            }
-        }
-        Ok(())
-    }
-
-    fn replaced(&mut self, node: &Node, place: Option<usize>) {
-        self.tally.overwritten += 1;
-        if let Some(place) = place {
-            self.final_acls[place].1 = node.acl.clone().into_owned();
-        }
-    }
-
-    /// Sends `requests`, among which are those that give `nodes` the [`SCAFFOLD`].
-    fn scaffold<'n>(
-        &self,
-        nodes: impl Iterator<Item = &'n Node<'n>> + Clone,
-        requests: impl Iterator<Item = Op<'n>>,
-    ) -> Result<Vec<Answer>> {
-        if nodes.clone().next().is_some() && !self.session.is_authenticated() {
-            self.take_an_identity()?;
-        }
-        self.session.pipeline(requests).inspect_err(|failure| {
-            if let Failure::ConnectionLoss { .. } = failure {
-                for Node { path, .. } in nodes {
-                    remark(format_args!("The ACL may have an entry for this import: {path}"));
-                }
-            }
-        })
+        self.replace(&changes)
     }
 
     fn miss(&mut self, code: ErrorCode, path: &str) {
@@ -248,8 +185,11 @@ impl Import<'_> {
         }
     }
 
-    /// One whose password nobody knows once the process has ended.
+    /// The [`SCAFFOLD`] needs one. A session that has none gets one whose password dies with the process.
     fn take_an_identity(&self) -> Result {
+        if self.session.is_authenticated() {
+            return Ok(());
+        }
         let random = || getrandom::u64().map_err(|error| error.to_string());
         self.session.add_auth("digest", format!("zkd-import:{:x}{:x}", random()?, random()?).as_bytes())
     }
@@ -263,17 +203,35 @@ impl Import<'_> {
             let start = self.final_acls.len().saturating_sub(WINDOW);
             let batch = &self.final_acls[start..];
             let ops = batch.iter().map(|(path, acl)| Op::set_acl(path, acl.borrowed(), ANY_VERSION));
-            let answers = match self.session.pipeline(ops) {
-                // This is the tidying up that an interrupt has to wait for.
-                Err(Failure::Interrupted) => continue,
-                other => other?,
+            let (answers, is_repeat) = match self.tidy(ops.clone()) {
+                Err(Failure::ConnectionLoss { .. }) => (self.tidy(ops)?, true),
+                other => (other?, false),
             };
             for ((path, _), answer) in self.final_acls.drain(start..).zip(answers) {
-                answer.err().inspect(|&code| self.missed.add(code, &path));
+                match answer {
+                    Ok(_) => {}
+                    // The scaffold would allow it, so the lost attempt has removed that, or it was never set.
+                    Err(ErrorCode::NoAuth) if is_repeat => {}
+                    Err(code) => self.missed.add(code, &path),
+                }
             }
         }
         Ok(())
     }
+
+    /// Sends requests that an interrupt has to wait for.
+    fn tidy<'r>(&self, requests: impl Iterator<Item = Op<'r>> + Clone) -> Result<Vec<Answer>> {
+        loop {
+            match self.session.pipeline(requests.clone()) {
+                Err(Failure::Interrupted) => {}
+                other => return other,
+            }
+        }
+    }
+}
+
+fn report_scaffold(path: &str) {
+    remark(format_args!("The ACL may be a temporary one, with an entry for this import: {path}"));
 }
 
 fn create(Entry { node, guards_children }: &Entry) -> Create<'_> {
