@@ -47,7 +47,7 @@ fn listener(reader: &mut Reader, port_key: &str) -> Option<ListenAddr> {
     let port = reader.get(port_key, None, Optional(PORT, "none"));
     let ip = reader.get(&address_key, None, Optional(Host, "all"));
     if ip.is_some() && !reader.is_given(port_key) {
-        reader.refuse(&address_key, format_args!("is set, but {port_key} is not"));
+        reader.refuse(&address_key, format_args!("is set, but {port_key} is not; set both or neither"));
     }
     port.map(|port| listen_addr(ip, port))
 }

@@ -74,13 +74,17 @@ pub fn main(args: &[String]) -> ExitCode {
 }
 
 fn checked_config(path: &Path, flags: &[String]) -> Result<Config, Failure> {
-    let config =
-        Config::load(path, flags).map_err(|e| Failure::NotStarted([e.warnings, e.problems].concat()))?;
+    let config = Config::load(path, flags).map_err(|error| {
+        let warnings = error.warnings.iter().map(|line| format!("warning: {line}"));
+        Failure::NotStarted(
+            warnings.chain(error.problems.iter().map(|line| format!("error: {line}"))).collect(),
+        )
+    })?;
     // Checked here as well as in the server, since writing the pid file would make the directory.
     let dirs = [config.storage.snap_dir(), config.storage.log_dir()];
     match dirs.iter().find(|dir| !config.storage.autocreate_dirs && !dir.is_dir()) {
         Some(dir) => Err(not_started(format!(
-            "ZooKeeper data directory is missing at {} fix the path or run initialize",
+            "ZooKeeper data directory is missing at {}; fix the path, or run zkServer-initialize.sh",
             dir.display()
         ))),
         None => Ok(config),

@@ -82,7 +82,7 @@ fn joined(items: impl Iterator<Item = String>, separator: &str) -> String {
 }
 
 /// A string as ZooKeeper's records show it.
-pub struct Jute<'a>(pub Option<&'a str>);
+struct Jute<'a>(Option<&'a str>);
 
 impl Display for Jute<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -91,6 +91,7 @@ fn a_failed_start_shows_its_cause_and_leaves_no_pid_file() {
             "data directory is missing at /nonexistent",
         ),
         ("tickTime=soon".to_owned(), "zoo.cfg:9: tickTime"),
+        ("tickTime=soon\nsnapCont=5".to_owned(), "did you mean snapCount?\nerror: "),
     ] {
         install.configure(&line);
         let ran = install.server("start");
