@@ -18,6 +18,7 @@ mod measurement;
 mod page;
 mod permits;
 mod routes;
+mod text;
 mod words;
 
 use std::io;

@@ -134,7 +134,12 @@ impl Sessions {
     }
 
     pub fn all(&self) -> Vec<Arc<Session>> {
-        self.live.lock().values().cloned().collect()
+        self.map(Arc::clone)
+    }
+
+    /// What `read` gives for each live session. It is called under the table's lock.
+    pub fn map<T>(&self, read: impl Fn(&Arc<Session>) -> T) -> Vec<T> {
+        self.live.lock().values().map(read).collect()
     }
 
     /// The sessions that have been silent for their whole timeout.

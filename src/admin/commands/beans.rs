@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, session_parameter};
+use super::{Written, session_parameter};
 use crate::admin::facts::process::Clocks;
 use crate::admin::facts::{Connection, Facts};
 use crate::admin::http::Request;
+use crate::admin::json::{Array, Json, Object, Quoted};
+use crate::admin::text::Hex;
 use crate::config::Config;
 use crate::java_date::JavaDate;
 use crate::version;
@@ -66,29 +68,33 @@ pub fn data_tree(facts: &Facts) -> Value {
 }
 
 /// Of all connections that have a session, or of the one with `sessionId`.
-pub fn connections(facts: &Facts, request: &Request) -> Outcome {
+pub fn connections(facts: &Facts, request: &Request, json: &mut Json) -> Written {
     let (wanted, clocks) = (session_parameter(request)?, Clocks::read());
     let is_wanted = |it: &Connection| it.has_session() && wanted.is_none_or(|session| session == it.session);
-    let beans = facts.connections().into_iter().filter(is_wanted).map(|it| {
-        let answered = (it.last_response_time > 0).then(|| JavaDate(clocks.wall(it.last_response_time)));
-        json!({
-            "SessionId": it.session.to_string(),
-            "SourceIP": it.address(),
-            "StartTime": JavaDate(it.established).to_string(),
-            "SessionTimeout": it.session_timeout,
-            "EphemeralNodes": facts.ephemerals_of(it.session),
-            "OutstandingRequests": it.outstanding_requests,
-            "PacketsReceived": it.packets_received,
-            "PacketsSent": it.packets_sent,
-            "LastOperation": it.last_operation,
-            "LastCxid": format!("{:#x}", i64::from(it.last_cxid.unwrap_or(-1))),
-            "LastZxid": it.last_zxid.to_string(),
-            "LastResponseTime": answered.map(|date| date.to_string()),
-            "LastLatency": it.last_latency,
-            "MinLatency": it.min_latency,
-            "AvgLatency": it.avg_latency,
-            "MaxLatency": it.max_latency,
-        })
-    });
-    Ok(Value::from_iter([("connections", Value::from_iter(beans))]))
+    let beans = facts.connections().filter(is_wanted);
+    json.field(
+        "connections",
+        Array(beans.map(|it| Object(move |json| connection(facts, &it, clocks, json)))),
+    );
+    Ok(())
+}
+
+fn connection(facts: &Facts, it: &Connection, clocks: Clocks, json: &mut Json) {
+    let answered = (it.last_response_time > 0).then(|| JavaDate(clocks.wall(it.last_response_time)));
+    json.field("SessionId", Quoted(it.session));
+    json.field("SourceIP", Quoted(it.peer));
+    json.field("StartTime", &JavaDate(it.established).to_string());
+    json.field("SessionTimeout", it.session_timeout);
+    json.field("EphemeralNodes", Array(&facts.ephemerals_of(it.session)));
+    json.field("OutstandingRequests", it.outstanding_requests);
+    json.field("PacketsReceived", it.packets_received);
+    json.field("PacketsSent", it.packets_sent);
+    json.field("LastOperation", it.last_operation);
+    json.field("LastCxid", Quoted(("0x", Hex(i64::from(it.last_cxid.unwrap_or(-1)).cast_unsigned()))));
+    json.field("LastZxid", Quoted(it.last_zxid));
+    json.field("LastResponseTime", answered.map(|date| date.to_string()).as_ref());
+    json.field("LastLatency", it.last_latency);
+    json.field("MinLatency", it.min_latency);
+    json.field("AvgLatency", it.avg_latency);
+    json.field("MaxLatency", it.max_latency);
 }

@@ -2,6 +2,7 @@
 
 mod backup;
 mod beans;
+mod listings;
 mod operations;
 mod reports;
 
@@ -12,7 +13,7 @@ use serde_json::{Map, Value};
 use super::access::{Denial, Need};
 use super::facts::Facts;
 use super::http::{Request, Response, percent_decode};
-use super::json::Jackson;
+use super::json::Json;
 use super::permits::Permits;
 use crate::auth::Identities;
 use crate::protocol::SessionId;
@@ -22,6 +23,8 @@ use backup::RateLimiter;
 const MAX_LISTINGS: usize = 2;
 
 type Outcome = Result<Value, Failure>;
+/// Of a command that writes its fields itself.
+type Written = Result<(), Failure>;
 
 /// A status, and the text of `error`.
 struct Failure(u16, String);
@@ -30,7 +33,7 @@ enum Run {
     /// By GET.
     Report(fn(&Facts) -> Value),
     /// By GET, and as large as the server.
-    Listing(fn(&Facts, &Request) -> Outcome),
+    Listing(fn(&Facts, &Request, &mut Json) -> Written),
     /// By GET because ZooKeeper's are, although they change something.
     Legacy(fn(&Facts, &Request) -> Outcome),
     /// By POST.
@@ -50,10 +53,10 @@ const COMMANDS: &[Command] = {
         Command(&["configuration", "conf", "config"], Inspect, Report(reports::configuration)),
         Command(&["connection_beans"], Inspect, Listing(beans::connections)),
         Command(&["connection_stat_reset", "crst"], Change, Legacy(operations::connection_stat_reset)),
-        Command(&["connections", "cons"], Inspect, Listing(reports::connections)),
+        Command(&["connections", "cons"], Inspect, Listing(listings::connections)),
         Command(&["data_tree_bean"], Inspect, Report(beans::data_tree)),
         Command(&["dirs"], Inspect, Report(reports::dirs)),
-        Command(&["dump"], Inspect, Listing(reports::dump)),
+        Command(&["dump"], Inspect, Listing(listings::dump)),
         Command(&["environment", "env", "envi"], Inspect, Report(reports::environment)),
         Command(&["get_log_level"], Inspect, Report(reports::log_level)),
         Command(&["get_trace_mask", "gtmk"], Inspect, Report(reports::trace_mask)),
@@ -73,14 +76,14 @@ const COMMANDS: &[Command] = {
         Command(&["set_trace_mask", "stmk"], Change, Legacy(operations::set_trace_mask)),
         Command(&["snapshot", "snap"], SuperUser, Snapshot),
         Command(&["stat_reset", "srst"], Change, Legacy(operations::stat_reset)),
-        Command(&["stats", "stat"], Inspect, Listing(reports::stats)),
+        Command(&["stats", "stat"], Inspect, Listing(listings::stats)),
         Command(&["system_properties", "sysp"], Inspect, Report(reports::system_properties)),
         Command(&["terminate_connection"], SuperUser, Operation(operations::terminate_connection)),
         Command(&["terminate_session"], SuperUser, Operation(operations::terminate_session)),
         Command(&["voting_view"], Inspect, Report(reports::voting_view)),
-        Command(&["watch_summary", "wchs"], Inspect, Listing(reports::watch_summary)),
-        Command(&["watches", "wchc"], Inspect, Listing(reports::watches)),
-        Command(&["watches_by_path", "wchp"], Inspect, Listing(reports::watches_by_path)),
+        Command(&["watch_summary", "wchs"], Inspect, Listing(listings::watch_summary)),
+        Command(&["watches", "wchc"], Inspect, Listing(listings::watches)),
+        Command(&["watches_by_path", "wchp"], Inspect, Listing(listings::watches_by_path)),
         Command(&["zabstate"], Inspect, Report(reports::zabstate)),
     ]
 };
@@ -130,7 +133,7 @@ impl Commands {
         match run {
             Run::Report(report) => answer(name, Ok(report(facts))),
             Run::Listing(list) => match self.listings.take(facts.config().admin.idle_timeout) {
-                Some(permit) => answer(name, list(facts, request)).holding(permit),
+                Some(permit) => listing(name, |json| list(facts, request, json)).holding(permit),
                 None => answer(name, Err(Failure(503, "Other listings are still being read".to_owned()))),
             },
             Run::Legacy(change) | Run::Operation(change) => answer(name, change(facts, request)),
@@ -143,8 +146,20 @@ impl Commands {
     }
 }
 
-/// The command's own fields, then `command` and `error`.
 fn answer(name: &str, outcome: Outcome) -> Response {
+    conclude(Json::new(), name, outcome)
+}
+
+fn listing(name: &str, write: impl FnOnce(&mut Json) -> Written) -> Response {
+    let mut json = Json::new();
+    match write(&mut json) {
+        Ok(()) => conclude(json, name, Ok(Value::Null)),
+        Err(failure) => answer(name, Err(failure)),
+    }
+}
+
+/// Adds the outcome's fields, then `command` and `error`.
+fn conclude(mut json: Json, name: &str, outcome: Outcome) -> Response {
     let (status, mut fields, error) = match outcome {
         Ok(Value::Object(fields)) => (200, fields, Value::Null),
         Ok(_) => (200, Map::new(), Value::Null),
@@ -152,7 +167,8 @@ fn answer(name: &str, outcome: Outcome) -> Response {
     };
     fields.insert("command".to_owned(), name.into());
     fields.entry("error").or_insert(error);
-    Response::new(status, "application/json", Jackson(&fields.into()).to_string())
+    json.fields(&fields);
+    Response::new(status, "application/json", json.finish())
 }
 
 /// The parameter `sessionId`: in hex after `0x`, as words and logs show it, or in decimal, as JSON does.

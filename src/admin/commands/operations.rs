@@ -84,6 +84,6 @@ fn named_connection(facts: &Facts, request: &Request) -> Result<Option<Connectio
         session.is_none_or(|session| it.session == session)
             && address.is_none_or(|address| it.peer == address)
     };
-    let found = facts.connections().into_iter().find(is_named);
+    let found = facts.connections().find(is_named);
     found.map(Some).ok_or_else(|| Failure(404, "There is no such connection".into()))
 }

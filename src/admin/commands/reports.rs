@@ -4,10 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::Outcome;
-use crate::admin::facts::{Connection, Facts, SERVER_STATE, by_session, process};
-use crate::admin::http::Request;
-use crate::protocol::SessionId;
+use crate::admin::facts::{Facts, SERVER_STATE, process};
 use crate::{logging, version};
 
 /// The only way of computing the tree's digest that ZooKeeper has released.
@@ -57,54 +54,6 @@ pub fn server_stats(facts: &Facts) -> Value {
     })
 }
 
-pub fn stats(facts: &Facts, _: &Request) -> Outcome {
-    Ok(merge(server_stats(facts), connection_lists(facts, brief)))
-}
-
-pub fn connections(facts: &Facts, _: &Request) -> Outcome {
-    Ok(connection_lists(facts, |it| merge(brief(it), session_details(it))))
-}
-
-fn connection_lists(facts: &Facts, describe: impl Fn(&Connection) -> Value) -> Value {
-    let all = facts.connections();
-    let list = |secure| all.iter().filter(|it| it.secure == secure).map(&describe).collect::<Value>();
-    Value::from_iter([("connections", list(false)), ("secure_connections", list(true))])
-}
-
-fn brief(it: &Connection) -> Value {
-    json!({
-        "remote_socket_address": it.address(),
-        "interest_ops": it.interest_ops,
-        "outstanding_requests": it.outstanding_requests,
-        "packets_received": it.packets_received,
-        "packets_sent": it.packets_sent,
-    })
-}
-
-fn session_details(it: &Connection) -> Value {
-    json!({
-        "session_id": it.session.0,
-        "last_operation": it.last_operation,
-        "established": it.established,
-        "session_timeout": it.session_timeout,
-        "last_cxid": it.last_cxid.unwrap_or(-1),
-        "last_zxid": it.last_zxid.0,
-        "last_response_time": it.last_response_time,
-        "last_latency": it.last_latency,
-        "min_latency": it.min_latency,
-        "avg_latency": it.avg_latency,
-        "max_latency": it.max_latency,
-    })
-}
-
-/// The fields of two objects, in order.
-fn merge(mut first: Value, second: Value) -> Value {
-    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
-        first.extend(second);
-    }
-    first
-}
-
 pub fn configuration(facts: &Facts) -> Value {
     let settings = facts.settings();
     json!({
@@ -150,44 +99,6 @@ pub fn hash(facts: &Facts) -> Value {
         json!({ "zxid": zxid.0, "digest": digest.cast_signed(), "digest_version": DIGEST_VERSION })
     });
     json!({ "digests": Value::from_iter(digests) })
-}
-
-// These avoid `json!`, which would copy each large value once more.
-
-pub fn dump(facts: &Facts, _: &Request) -> Outcome {
-    let expiries = facts.sessions_by_expiry().into_iter().map(|(tick, set)| (tick.to_string(), ids(set)));
-    Ok(Value::from_iter([
-        ("expiry_time_to_session_ids", expiries.collect()),
-        ("session_id_to_ephemeral_paths", paths_by_session(facts.ephemerals())),
-    ]))
-}
-
-pub fn watches(facts: &Facts, _: &Request) -> Outcome {
-    Ok(Value::from_iter([("session_id_to_watched_paths", paths_by_session(by_session(&facts.watches())))]))
-}
-
-pub fn watches_by_path(facts: &Facts, _: &Request) -> Outcome {
-    let watches = facts.watches().into_iter().map(|(path, sessions)| (path.to_string(), ids(sessions)));
-    Ok(Value::from_iter([("path_to_session_ids", Value::from_iter(watches))]))
-}
-
-fn ids(sessions: Vec<SessionId>) -> Value {
-    sessions.into_iter().map(|session| session.0).collect()
-}
-
-fn paths_by_session(
-    sets: impl IntoIterator<Item = (SessionId, impl IntoIterator<Item: Into<Value>>)>,
-) -> Value {
-    sets.into_iter().map(|(session, paths)| (session.0.to_string(), Value::from_iter(paths))).collect()
-}
-
-pub fn watch_summary(facts: &Facts, _: &Request) -> Outcome {
-    let summary = facts.watch_summary();
-    Ok(json!({
-        "num_connections": summary.connections,
-        "num_paths": summary.paths,
-        "num_total_watches": summary.watches,
-    }))
 }
 
 pub fn trace_mask(facts: &Facts) -> Value {

@@ -1,9 +1,10 @@
 //! A client connection in ZooKeeper's terms and units.
 
 use std::net::SocketAddr;
+use std::time::Instant;
 
-use super::Facts;
 use super::process::Clocks;
+use super::{Facts, Groups};
 use crate::net::ConnectionInfo;
 use crate::protocol::{ConnectionId, OpCode, SessionId, Zxid};
 
@@ -25,8 +26,6 @@ pub struct Connection {
     pub session_timeout: i32,
     /// Since 1970.
     pub established: i64,
-    /// When silence would end it, on the monotonic clock.
-    pub deadline: i64,
     pub last_operation: &'static str,
     pub last_cxid: Option<i32>,
     pub last_zxid: Zxid,
@@ -40,36 +39,59 @@ pub struct Connection {
 
 impl Facts {
     /// Newest first. The selectors only copy their figures; the rest is done on the calling thread.
-    pub fn connections(&self) -> Vec<Connection> {
-        let (clocks, mut infos) = (Clocks::read(), self.net.connections());
-        infos.sort_unstable_by_key(|info| std::cmp::Reverse((info.stats.established, info.id)));
-        infos.iter().map(|info| self.describe(info, clocks)).collect()
+    pub fn connections(&self) -> impl Iterator<Item = Connection> + use<> {
+        let (infos, clocks) = (self.net.connections(), Clocks::read());
+        let mut order = Vec::from_iter(0..infos.len());
+        let now = Instant::now();
+        order.sort_by_cached_key(|&at| age(&infos[at], now));
+        order.into_iter().map(move |at| describe(&infos[at], clocks))
     }
 
-    fn describe(&self, info: &ConnectionInfo, clocks: Clocks) -> Connection {
-        let (stats, session) = (&info.stats, info.client.as_ref().map(|client| &client.session));
-        let handshake_deadline = stats.established + self.config().net.handshake_timeout;
-        Connection {
-            id: info.id,
-            peer: info.peer,
-            secure: info.secure,
-            interest_ops: u8::from(info.reading) * OP_READ + u8::from(info.unsent_bytes > 0) * OP_WRITE,
-            outstanding_requests: info.outstanding_requests,
-            packets_received: stats.packets_received,
-            packets_sent: stats.packets_sent,
-            session: session.map_or(SessionId::NONE, |session| session.id),
-            session_timeout: session.map_or(0, |session| session.timeout_ms()),
-            established: clocks.wall(clocks.monotonic(stats.established)),
-            deadline: clocks.monotonic(session.map_or(handshake_deadline, |session| session.deadline())),
-            last_operation: stats.last_op.map_or("NA", abbreviation),
-            last_cxid: stats.last_cxid,
-            last_zxid: stats.last_zxid,
-            last_response_time: stats.last_response.map_or(0, |instant| clocks.monotonic(instant)),
-            last_latency: stats.last_latency_us / 1000,
-            min_latency: stats.min_latency_us / 1000,
-            avg_latency: stats.total_latency_us / stats.replies.max(1) / 1000,
-            max_latency: stats.max_latency_us / 1000,
+    /// The peer and the session of each connection whose `secure` is wanted, newest first in each set.
+    pub fn connections_by_expiry(
+        &self,
+        is_wanted: impl Fn(bool) -> bool,
+    ) -> Groups<i64, (SocketAddr, SessionId)> {
+        let (infos, clocks, now) = (self.net.connections(), Clocks::read(), Instant::now());
+        let wanted = infos.iter().filter(|info| is_wanted(info.secure));
+        let sets = self.by_tick(wanted.map(|info| (clocks.monotonic(self.deadline(info)), info)));
+        let in_order = |mut set: Vec<&ConnectionInfo>| {
+            set.sort_by_cached_key(|info| age(info, now));
+            set.into_iter().map(|info| (info.peer, session_id(info))).collect()
+        };
+        sets.into_iter().map(|(tick, set)| (tick, in_order(set))).collect()
+    }
+
+    /// When silence would end it.
+    fn deadline(&self, info: &ConnectionInfo) -> Instant {
+        match &info.client {
+            Some(client) => client.session.deadline(),
+            None => info.stats.established + self.config().net.handshake_timeout,
         }
+    }
+}
+
+fn describe(info: &ConnectionInfo, clocks: Clocks) -> Connection {
+    let stats = &info.stats;
+    Connection {
+        id: info.id,
+        peer: info.peer,
+        secure: info.secure,
+        interest_ops: u8::from(info.reading) * OP_READ + u8::from(info.unsent_bytes > 0) * OP_WRITE,
+        outstanding_requests: info.outstanding_requests,
+        packets_received: stats.packets_received,
+        packets_sent: stats.packets_sent,
+        session: session_id(info),
+        session_timeout: info.client.as_ref().map_or(0, |client| client.session.timeout_ms()),
+        established: clocks.wall(clocks.monotonic(stats.established)),
+        last_operation: stats.last_op.map_or("NA", abbreviation),
+        last_cxid: stats.last_cxid,
+        last_zxid: stats.last_zxid,
+        last_response_time: stats.last_response.map_or(0, |instant| clocks.monotonic(instant)),
+        last_latency: stats.last_latency_us / 1000,
+        min_latency: stats.min_latency_us / 1000,
+        avg_latency: stats.total_latency_us / stats.replies.max(1) / 1000,
+        max_latency: stats.max_latency_us / 1000,
     }
 }
 
@@ -77,20 +99,15 @@ impl Connection {
     pub fn has_session(&self) -> bool {
         self.session != SessionId::NONE
     }
+}
 
-    /// As Java writes it, which never abbreviates with `::`.
-    pub fn address(&self) -> String {
-        match self.peer {
-            SocketAddr::V4(peer) => peer.to_string(),
-            SocketAddr::V6(peer) => {
-                format!(
-                    "[{}]:{}",
-                    peer.ip().segments().map(|part| format!("{part:x}")).join(":"),
-                    peer.port()
-                )
-            }
-        }
-    }
+/// Of two that were accepted together, the one with the greater id is younger. One integer sorts fastest.
+fn age(info: &ConnectionInfo, now: Instant) -> u128 {
+    now.duration_since(info.stats.established).as_nanos() << u64::BITS | u128::from(!info.id.0)
+}
+
+fn session_id(info: &ConnectionInfo) -> SessionId {
+    info.client.as_ref().map_or(SessionId::NONE, |client| client.session.id)
 }
 
 fn abbreviation(op: OpCode) -> &'static str {

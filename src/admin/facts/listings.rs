@@ -2,62 +2,19 @@
 //! so what changes meanwhile may or may not be in it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::hash::Hash;
 
-use ahash::{HashMap, HashSet};
-use parking_lot::{MutexGuard, RwLockReadGuard};
+use ahash::HashMap;
+use parking_lot::RwLockReadGuard;
 
 use super::Facts;
 use super::process::Clocks;
 use crate::protocol::SessionId;
-use crate::watch::{WatchKinds, WatchedPath};
 
-/// Each path with the sessions that watch it.
-pub type Watches = BTreeMap<Arc<str>, Vec<SessionId>>;
-
-pub struct WatchSummary {
-    pub connections: usize,
-    pub paths: usize,
-    pub watches: usize,
-}
+/// In the order of their keys.
+pub type Groups<K, V> = Vec<(K, Vec<V>)>;
 
 impl Facts {
-    /// Child watches are left out, as in ZooKeeper.
-    pub fn watches(&self) -> Watches {
-        let mut watches = Watches::new();
-        self.scan_watches(|path, sessions| _ = watches.insert(path, sessions));
-        watches
-    }
-
-    pub fn watch_summary(&self) -> WatchSummary {
-        let (mut watchers, mut paths, mut watches) = (HashSet::default(), 0, 0);
-        self.scan_watches(|_, sessions| {
-            (paths, watches) = (paths + 1, watches + sessions.len());
-            watchers.extend(sessions);
-        });
-        WatchSummary { connections: watchers.len(), paths, watches }
-    }
-
-    fn scan_watches(&self, mut visit: impl FnMut(Arc<str>, Vec<SessionId>)) {
-        let live = self.db().sessions.all();
-        let session_on: HashMap<_, _> =
-            live.iter().filter_map(|session| Some((session.connection()?, session.id))).collect();
-        let listed = WatchKinds::DATA | WatchKinds::PERSISTENT | WatchKinds::RECURSIVE;
-        let part = |index| {
-            let manager = self.db().watches.lock();
-            let part = manager.part(index).map(|part| part.cloned().collect::<Vec<_>>());
-            MutexGuard::unlock_fair(manager);
-            part
-        };
-        for WatchedPath { path, watchers } in (0..).map_while(part).flatten() {
-            let watchers = watchers.iter().filter(|(_, kinds)| kinds.intersects(listed));
-            let sessions: Vec<_> = watchers.filter_map(|(id, _)| session_on.get(id).copied()).collect();
-            if !sessions.is_empty() {
-                visit(path, sessions);
-            }
-        }
-    }
-
     /// The sessions that own ephemerals, each with their paths.
     pub fn ephemerals(&self) -> BTreeMap<SessionId, BTreeSet<String>> {
         let owners: Vec<_> = self.db().tree.read().ephemeral_owners().map(|(session, _)| session).collect();
@@ -76,25 +33,25 @@ impl Facts {
         (0..).map_while(part).flatten().collect()
     }
 
-    pub fn sessions_by_expiry(&self) -> BTreeMap<i64, Vec<SessionId>> {
-        let (clocks, mut live) = (Clocks::read(), self.db().sessions.all());
-        live.sort_unstable_by_key(|session| session.id);
-        self.by_tick(live.iter().map(|session| (clocks.monotonic(session.deadline()), session.id)))
+    pub fn sessions_by_expiry(&self) -> Groups<i64, SessionId> {
+        let (clocks, live) = (Clocks::read(), self.db().sessions.map(|it| (it.deadline(), it.id)));
+        let mut sets = self.by_tick(live.into_iter().map(|(deadline, id)| (clocks.monotonic(deadline), id)));
+        sets.iter_mut().for_each(|(_, set)| set.sort_unstable());
+        sets
     }
 
     /// Groups things by the tick that follows their deadline, both on the monotonic clock.
-    pub fn by_tick<T>(&self, deadlines: impl Iterator<Item = (i64, T)>) -> BTreeMap<i64, Vec<T>> {
+    pub(super) fn by_tick<T>(&self, deadlines: impl Iterator<Item = (i64, T)>) -> Groups<i64, T> {
         let tick = self.config().sessions.tick_time.as_millis() as i64;
         group(deadlines.map(|(deadline, item)| ((deadline / tick + 1) * tick, item)))
     }
 }
 
-pub fn by_session(watches: &Watches) -> BTreeMap<SessionId, Vec<&str>> {
-    group(watches.iter().flat_map(|(path, sessions)| sessions.iter().map(|&session| (session, &**path))))
-}
-
-fn group<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {
-    let mut groups = BTreeMap::<K, Vec<V>>::new();
+/// The values of a key keep their order.
+pub(super) fn group<K: Copy + Ord + Hash, V>(pairs: impl Iterator<Item = (K, V)>) -> Groups<K, V> {
+    let mut groups = HashMap::<K, Vec<V>>::default();
     pairs.for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_unstable_by_key(|&(key, _)| key);
     groups
 }

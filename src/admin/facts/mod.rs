@@ -1,11 +1,13 @@
 //! The one set of facts behind four-letter words, admin commands and Prometheus.
 //!
-//! What is here and in `measurements` takes the same time at any size. `listings` grow with the server.
+//! What is here and in `measurements` takes the same time at any size. `listings` and `watches` grow with the server.
 
 mod connection;
 mod listings;
 mod measurements;
 pub mod process;
+mod text_order;
+mod watches;
 
 use std::path::{self, PathBuf};
 use std::sync::atomic::AtomicI64;
@@ -13,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 pub use connection::Connection;
-pub use listings::by_session;
+pub use listings::Groups;
 
 use super::measurement::mean;
 use crate::config::Config;

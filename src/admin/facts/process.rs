@@ -44,8 +44,10 @@ impl Clocks {
     }
 
     pub fn monotonic(self, instant: Instant) -> i64 {
-        let ahead = instant.saturating_duration_since(self.now).as_millis() as i64;
-        self.monotonic_ms + ahead - self.now.saturating_duration_since(instant).as_millis() as i64
+        match self.now.checked_duration_since(instant) {
+            Some(ago) => self.monotonic_ms - ago.as_millis() as i64,
+            None => self.monotonic_ms + (instant - self.now).as_millis() as i64,
+        }
     }
 
     /// The time since 1970 at which the monotonic clock shows `monotonic_ms`.

@@ -52,7 +52,7 @@ impl Clients {
 
 impl Sample {
     fn take(facts: &Facts, previous: Option<Self>) -> Self {
-        let (connections, taken) = (facts.connections(), Instant::now());
+        let (connections, taken) = (Vec::from_iter(facts.connections()), Instant::now());
         let loads = loads(facts, &connections, previous.as_ref());
         let seconds = previous.map(|previous| (taken - previous.taken).as_secs_f64());
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::viewer::Viewer;
 use crate::admin::facts::Facts;
+use crate::admin::text::text_of;
 use crate::node_json;
 use crate::protocol::{ErrorCode, SessionId};
 
@@ -39,10 +40,10 @@ pub(super) fn read(facts: &Facts, viewer: &Viewer<'_>, path: &str) -> Result<Val
 /// What `cons` tells any operator about the session.
 fn owner(facts: &Facts, id: SessionId) -> Option<Value> {
     let session = facts.db().sessions.get(id)?;
-    let connection = facts.connections().into_iter().find(|it| Some(it.id) == session.connection());
+    let connection = facts.connections().find(|it| Some(it.id) == session.connection());
     Some(json!({
         "session": id.to_string(),
         "timeoutMs": session.timeout_ms(),
-        "address": connection.map(|connection| connection.address()),
+        "address": connection.map(|connection| text_of(connection.peer)),
     }))
 }

@@ -1,6 +1,7 @@
 //! The four-letter words: which there are, and on which thread each is answered.
 
-mod text;
+mod answers;
+mod listings;
 
 use std::sync::Arc;
 use std::{fmt, io};
@@ -8,13 +9,14 @@ use std::{fmt, io};
 use crossbeam_channel::{Receiver, bounded, unbounded};
 
 use super::facts::Facts;
+use super::text::Text;
 use crate::net::{Word, WordHandler};
 use crate::{critical, warn_limited};
 
 /// A caller behind this many listings would wait for seconds on a large server.
 const MAX_WAITING_SLOW_WORDS: usize = 64;
 
-type Render = fn(&Facts, &Word, &mut String) -> fmt::Result;
+type Render = fn(&Facts, &Word, &mut Text) -> fmt::Result;
 
 /// Probes never wait behind a listing, or for the disk.
 enum Lane {
@@ -28,21 +30,21 @@ fn lane(word: &str) -> Option<Lane> {
     Some(match word {
         "ruok" => Lane::Constant("imok"),
         "isro" => Lane::Constant("rw"),
-        "srvr" => Lane::Quick(text::srvr),
-        "mntr" => Lane::Quick(text::mntr),
-        "envi" => Lane::Quick(text::envi),
-        "hash" => Lane::Quick(text::hash),
-        "gtmk" | "stmk" => Lane::Quick(text::trace_mask),
-        "srst" => Lane::Quick(text::srst),
-        "crst" => Lane::Quick(text::crst),
-        "conf" => Lane::Slow(text::conf),
-        "dirs" => Lane::Slow(text::dirs),
-        "stat" => Lane::Slow(text::stat),
-        "cons" => Lane::Slow(text::cons),
-        "dump" => Lane::Slow(text::dump),
-        "wchs" => Lane::Slow(text::wchs),
-        "wchc" => Lane::Slow(text::wchc),
-        "wchp" => Lane::Slow(text::wchp),
+        "srvr" => Lane::Quick(answers::srvr),
+        "mntr" => Lane::Quick(answers::mntr),
+        "envi" => Lane::Quick(answers::envi),
+        "hash" => Lane::Quick(answers::hash),
+        "gtmk" | "stmk" => Lane::Quick(answers::trace_mask),
+        "srst" => Lane::Quick(answers::srst),
+        "crst" => Lane::Quick(answers::crst),
+        "conf" => Lane::Slow(answers::conf),
+        "dirs" => Lane::Slow(answers::dirs),
+        "stat" => Lane::Slow(answers::stat),
+        "cons" => Lane::Slow(listings::cons),
+        "dump" => Lane::Slow(listings::dump),
+        "wchs" => Lane::Slow(listings::wchs),
+        "wchc" => Lane::Slow(listings::wchc),
+        "wchp" => Lane::Slow(listings::wchp),
         _ => return None,
     })
 }
@@ -80,8 +82,8 @@ pub fn start(facts: &Arc<Facts>) -> io::Result<WordHandler> {
 
 fn answer_all(facts: &Facts, queue: &Receiver<(Word, Render)>) {
     for (word, render) in queue {
-        let mut answer = String::new();
-        render(facts, &word, &mut answer).expect("a String takes all that is written to it");
+        let mut answer = Text::default();
+        render(facts, &word, &mut answer).expect("memory takes all that is written to it");
         facts.net.answer(word.connection, answer.into_bytes());
     }
 }

@@ -141,6 +141,41 @@ fn a_watched_path_cannot_forge_a_line() {
 }
 
 #[test]
+fn watches_are_listed_in_order_of_path_and_of_session() {
+    let server = Server::start(&[]);
+    // More than are copied under one hold of the lock.
+    let mut paths: Vec<_> = (0..5000).map(|index| format!("/a/long/shared/beginning/{index}")).collect();
+    let clients = [(); 2].map(|()| {
+        let mut client = server.client();
+        for path in &paths {
+            client.send(zkd::protocol::request::Read::exists(path.as_str(), true));
+        }
+        client.receive_all().unwrap();
+        client
+    });
+    let [first, second] = clients.each_ref().map(|client| client.session());
+    paths.sort();
+
+    let by_path: String = paths.iter().map(|path| format!("{path}\n\t{first}\n\t{second}\n")).collect();
+    assert_eq!(server.four_letter_word("wchp"), format!("{by_path}\n"));
+    let items = paths.join("\n\t");
+    assert_eq!(server.four_letter_word("wchc"), format!("{first}\n\t{items}\n{second}\n\t{items}\n\n"));
+}
+
+#[test]
+fn connections_are_listed_newest_first() {
+    // A tick so long that all expire in the same one.
+    let server = Server::start(&["tickTime=2000000000", "minSessionTimeout=4000", "maxSessionTimeout=60000"]);
+    let clients = [(); 8].map(|()| server.client());
+    let newest_first: Vec<_> = clients.iter().rev().map(|client| client.session().to_string()).collect();
+    for (word, label) in [("cons", "sid="), ("dump", "sessionId: ")] {
+        let answer = server.four_letter_word(word);
+        let listed = answer.split(label).skip(1).filter_map(|rest| rest.split([',', '\n']).next());
+        assert_eq!(Vec::from_iter(listed.filter(|&id| id != "0x0")), newest_first, "{word}");
+    }
+}
+
+#[test]
 fn callers_that_do_not_read_a_long_answer_hold_up_nobody() {
     let server = Server::start(&["nio.sessionlessCnxnTimeout=600000"]);
     let mut client = server.client();
