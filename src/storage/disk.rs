@@ -7,11 +7,16 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
+
 /// Files get their permissions from the umask, as ZooKeeper's do.
 pub const SHARED: u32 = 0o666;
 pub const PRIVATE: u32 = 0o600;
 /// Begins the name of a file that is not whole yet. ZooKeeper ignores such a name.
 pub const PARTIAL_PREFIX: &str = "partial-";
+
+/// What writes that bypass the cache are aligned to, in memory and in the file.
+pub const BLOCK_BYTES: usize = 4096;
 
 pub type Lock = Box<dyn Any + Send + Sync>;
 
@@ -53,6 +58,9 @@ pub trait ReadAt: Send {
 }
 
 pub trait DiskFile: ReadAt {
+    /// Sends writes straight to the device, where the file system says that it can. They must be of
+    /// whole, aligned blocks from then on, and still need a sync.
+    fn bypass_cache(&self);
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
     #[track_caller]
@@ -235,6 +243,16 @@ impl ReadAt for File {
 }
 
 impl DiskFile for File {
+    /// Going on through the cache is as safe, so a refusal is no error.
+    fn bypass_cache(&self) {
+        let suits = |alignment: u32| alignment != 0 && BLOCK_BYTES.is_multiple_of(alignment as usize);
+        let is_possible = statx(self, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN)
+            .is_ok_and(|stat| suits(stat.stx_dio_mem_align) && suits(stat.stx_dio_offset_align));
+        if !is_possible || fcntl_setfl(self, OFlags::DIRECT).is_err() {
+            log::debug!("the file system offers no direct I/O, so writes go through the page cache");
+        }
+    }
+
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.write_all_at(bytes, offset)
     }

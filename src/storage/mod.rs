@@ -4,6 +4,7 @@
 //! [`TxnLog::commit`] has returned for is in the tree that [`Storage::recover`] next builds. [`DataDir`]
 //! and [`Replay`] only read; recovery and the offline tools share them.
 
+mod blocks;
 mod directories;
 mod disk;
 mod error;

@@ -2,6 +2,7 @@
 
 use super::sim_disk::Fault;
 use super::*;
+use crate::storage::disk::BLOCK_BYTES;
 
 /// The writes, syncs and bytes that `work` takes.
 fn cost(server: &mut Server, work: impl FnOnce(&mut Server)) -> (u64, u64, u64) {
@@ -65,7 +66,7 @@ fn small_batches_land_on_zeros_and_large_ones_are_written_once() {
     server.fill(100, b"small");
     assert_eq!(server.disk.files()[&path("log.1")].len(), size);
     let (_, _, bytes) = cost(&mut server, |server| server.fill(20, &[1; 150_000]));
-    assert!(bytes < 20 * 150_200, "{bytes}");
+    assert!(bytes < 20 * (150_200 + 2 * BLOCK_BYTES as u64), "{bytes}");
 }
 
 #[test]

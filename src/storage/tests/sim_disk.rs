@@ -4,6 +4,7 @@
 //! has had, a file's size is anything between synced and written, and any subset of the unsynced
 //! changes to directories has happened. A failed sync drops the writes that it should have covered.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::panic::Location;
@@ -14,7 +15,7 @@ use std::time::SystemTime;
 use fastrand::Rng;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::storage::disk::{Disk, DiskFile, Entry, Lock, ReadAt, Space, parent};
+use crate::storage::disk::{BLOCK_BYTES, Disk, DiskFile, Entry, Lock, ReadAt, Space, parent};
 use crate::storage::txn_log::SECTOR_BYTES;
 
 pub const CAPACITY_BYTES: u64 = 100 << 30;
@@ -81,6 +82,7 @@ enum Change {
 struct SimFile {
     disk: SimDisk,
     inode: Arc<Mutex<Inode>>,
+    is_direct: Cell<bool>,
 }
 
 impl SimDisk {
@@ -325,7 +327,7 @@ impl Disk for SimDisk {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
         let Node::File(inode) = self.state().find(path)? else { return Err(ErrorKind::IsADirectory.into()) };
-        Ok(Box::new(SimFile { disk: self.clone(), inode }))
+        Ok(Box::new(SimFile { disk: self.clone(), inode, is_direct: Cell::new(false) }))
     }
 
     fn open_to_write(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
@@ -362,7 +364,13 @@ impl ReadAt for SimFile {
 }
 
 impl DiskFile for SimFile {
+    fn bypass_cache(&self) {
+        self.is_direct.set(true);
+    }
+
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let is_aligned = (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(BLOCK_BYTES);
+        assert!(is_aligned || !self.is_direct.get(), "a direct write must be aligned");
         let mut state = self.disk.state();
         state.check_alive()?;
         let result = state.step(true);

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{FILE_HEADER, MAX_UNSYNCED_BYTES, Records, SECTOR_BYTES};
+use super::{FILE_HEADER, MAX_UNSYNCED_BYTES, Records};
 use crate::protocol::Zxid;
+use crate::storage::blocks::Blocks;
 use crate::storage::disk::{DiskFile, SHARED};
 use crate::storage::error::Context;
 use crate::storage::{Shared, StorageError, layout};
@@ -18,21 +19,19 @@ const ZERO_AHEAD_BATCHES: u64 = 8;
 const MIN_ZERO_AHEAD_BYTES: u64 = 256 << 10;
 /// A batch this large gains less from zeros than it costs to write every byte twice.
 const LARGE_BATCH_BYTES: u64 = 128 << 10;
-/// Records up to this size are gathered for one write; above it the copy costs more than the call.
-const GATHER_BYTES: usize = 128 << 10;
 
 /// The writing end of the log. After an error it refuses all further work: the kernel may have dropped
 /// the pages that a failed sync did not write, so a second sync proves nothing.
 pub struct TxnLog {
     shared: Arc<Shared>,
     file: Option<LogFile>,
-    gathered: Vec<u8>,
 }
 
 struct LogFile {
     file: Box<dyn DiskFile>,
     path: PathBuf,
     force_sync: bool,
+    blocks: Blocks,
     /// The ends of the records last committed, of those synced, of those written, and of the zeros.
     committed: u64,
     synced: u64,
@@ -42,7 +41,7 @@ struct LogFile {
 
 impl TxnLog {
     pub(in crate::storage) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, file: None, gathered: Vec::new() }
+        Self { shared, file: None }
     }
 
     /// Adds records to the batch that the next commit makes durable.
@@ -53,13 +52,7 @@ impl TxnLog {
                 log.open(first)?;
             }
             let file = log.file.as_mut().expect("just opened");
-            if log.gathered.len() + records.len() <= GATHER_BYTES {
-                log.gathered.extend_from_slice(&records.bytes);
-                return Ok(());
-            }
-            let written = file.write(&log.gathered, 0).and_then(|()| file.write(&records.bytes, 0));
-            log.gathered.clear();
-            written.cannot("write the log", &file.path)
+            file.append(&records.bytes).cannot("write the log", &file.path)
         })
     }
 
@@ -69,7 +62,7 @@ impl TxnLog {
             let (shared, config) = (&log.shared, &log.shared.config);
             let Some(file) = &mut log.file else { return Ok(()) };
             let max_zeros = config.pre_alloc_size.unwrap_or(u64::MAX);
-            file.write_padded(&mut log.gathered, max_zeros).cannot("write the log", &file.path)?;
+            file.end_batch(max_zeros).cannot("write the log", &file.path)?;
             file.sync().cannot("sync the log", &file.path)?;
             if std::mem::replace(&mut file.committed, file.written) == 0 {
                 shared.log_created()?;
@@ -91,8 +84,14 @@ impl TxnLog {
         let path = layout::log_path(&self.shared.config, first);
         let file = self.shared.disk.create(&path, SHARED).cannot("create the log", &path)?;
         let force_sync = self.shared.config.force_sync;
-        self.file = Some(LogFile { file, path, force_sync, committed: 0, synced: 0, written: 0, zeroed: 0 });
-        self.gathered.extend_from_slice(FILE_HEADER);
+        // Without a sync to wait for, the cache is the quicker way.
+        if force_sync {
+            file.bypass_cache();
+        }
+        let mut blocks = Blocks::new();
+        blocks.add(FILE_HEADER);
+        self.file =
+            Some(LogFile { file, path, force_sync, blocks, committed: 0, synced: 0, written: 0, zeroed: 0 });
         Ok(())
     }
 
@@ -112,35 +111,32 @@ impl TxnLog {
 }
 
 impl LogFile {
-    /// Writes and clears `records`, with zeros after them if a small batch has run out of zeros.
-    fn write_padded(&mut self, records: &mut Vec<u8>, max_zeros: u64) -> io::Result<()> {
-        let end = self.written + records.len() as u64;
-        let batch = end - self.committed;
-        let step = (ZERO_AHEAD_BATCHES * batch).max(MIN_ZERO_AHEAD_BYTES).min(max_zeros);
-        let small = batch < LARGE_BATCH_BYTES;
-        let zeros = if self.force_sync && small && end > self.zeroed { step as usize } else { 0 };
-        records.resize(records.len() + zeros, 0);
-        let written = self.write(records, zeros);
-        records.clear();
-        written
+    fn append(&mut self, mut records: &[u8]) -> io::Result<()> {
+        loop {
+            records = self.blocks.add(records);
+            if records.is_empty() {
+                return Ok(());
+            }
+            self.write(0)?;
+        }
     }
 
-    /// The last `zeros` of the bytes are padding.
-    fn write(&mut self, mut bytes: &[u8], zeros: usize) -> io::Result<()> {
-        loop {
-            // An oversized batch is cut between sectors, where recovery looks for holes.
-            let limit = (self.synced + MAX_UNSYNCED_BYTES) / SECTOR_BYTES * SECTOR_BYTES;
-            let room = (limit - self.written) as usize;
-            if bytes.len() - zeros <= room {
-                break;
-            }
-            self.file.write(bytes.split_off(..room).expect("there is more than fits"), self.written)?;
-            self.written = limit;
+    /// Writes the rest of the batch, with zeros after it if a small batch has run out of zeros.
+    fn end_batch(&mut self, max_zeros: u64) -> io::Result<()> {
+        let end = self.blocks.end();
+        let batch = end - self.committed;
+        let step = (ZERO_AHEAD_BATCHES * batch).max(MIN_ZERO_AHEAD_BYTES).min(max_zeros);
+        let wants_zeros = self.force_sync && batch < LARGE_BATCH_BYTES && end > self.zeroed;
+        if end > self.written { self.write(if wants_zeros { step as usize } else { 0 }) } else { Ok(()) }
+    }
+
+    fn write(&mut self, zeros: usize) -> io::Result<()> {
+        // An oversized batch is thereby cut between sectors, where recovery looks for holes.
+        if self.blocks.end() - self.synced > MAX_UNSYNCED_BYTES {
             self.sync()?;
         }
-        self.file.write(bytes, self.written)?;
-        self.zeroed = self.zeroed.max(self.written + bytes.len() as u64);
-        self.written += (bytes.len() - zeros) as u64;
+        self.zeroed = self.zeroed.max(self.blocks.write(&*self.file, zeros)?);
+        self.written = self.blocks.end();
         Ok(())
     }
 
