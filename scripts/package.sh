@@ -31,7 +31,7 @@ mkdir -p "$out"
 install_common() {
     install -D -t "$1" bin/*.sh
     install -s "$ZKD_BIN" "$1/zkd"
-    install -D -m 644 -t "$2/docs" docs/*.md
+    install -D -m 644 -t "$2/docs" docs/*
     install -m 644 -t "$2" ./*.md LICENSE
 }
 

@@ -270,6 +270,8 @@ impl ConnectOptions {
         let mut wire = Wire::connect(address, self.tls.as_ref(), self.patience)?;
         wire.output().extend_from_slice(word.as_bytes());
         let answer = wire.read_to_end(Instant::now() + self.patience)?;
-        Ok(String::from_utf8_lossy(&answer).into_owned())
+        // The strict check is several times faster than the lossy one, and makes no copy.
+        Ok(String::from_utf8(answer)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 }

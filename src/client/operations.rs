@@ -115,10 +115,6 @@ impl Client {
         call!(self, Read::WhoAmI, Response::Identities(identities) => sorted(identities))
     }
 
-    pub fn sync(&mut self, path: &str) -> Result<()> {
-        self.call(Read::Sync { path: Some(path.as_bytes()) }).map(drop)
-    }
-
     pub fn ping(&mut self) -> Result<()> {
         self.call(Read::Ping).map(drop)
     }
