@@ -120,7 +120,8 @@ impl Step {
         };
         body.len() == self.reply_bytes
             && blanks.iter().all(&mut matches_through)
-            && body[from..bytes.len()] == bytes[from..]
+            // memcmp is very slow on the dangling pointer of an empty Vec.
+            && (bytes.is_empty() || body[from..bytes.len()] == bytes[from..])
     }
 }
 
