@@ -23,7 +23,7 @@ impl KeyHash {
 
     /// `HashTable` also looks at the top seven of 64 bits.
     #[inline]
-    fn wide(self) -> u64 {
+    pub fn wide(self) -> u64 {
         u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 }
@@ -54,8 +54,8 @@ impl<T> Table<T> {
         self.shards.iter().flatten().map(|(_, value)| value)
     }
 
-    pub fn into_values(self) -> impl Iterator<Item = T> {
-        self.shards.into_iter().flatten().map(|(_, value)| value)
+    pub fn into_entries(self) -> impl Iterator<Item = (KeyHash, T)> {
+        self.shards.into_iter().flatten()
     }
 
     /// A few thousand entries, for a scan that releases its lock between parts; `None` past the

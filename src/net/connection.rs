@@ -11,7 +11,7 @@ use super::guards::Share;
 use super::opening::{Opening, Speaks};
 use super::selector::Context;
 use super::socket::Socket;
-use super::stats::{ConnectionInfo, ConnectionStats};
+use super::stats::{ConnectionInfo, ConnectionStats, SessionInfo};
 use super::transport::Transport;
 use crate::auth::sasl::Exchange;
 use crate::pipeline::Client;
@@ -204,7 +204,11 @@ impl Connection {
             id: self.id,
             peer: self.peer,
             secure: self.is_secure(),
-            client: self.client.clone(),
+            session: self.client.as_deref().map(|Client { session, .. }| SessionInfo {
+                id: session.id,
+                timeout_ms: session.timeout_ms(),
+                deadline: session.deadline(),
+            }),
             reading: matches!(self.phase, Phase::Greeting | Phase::Serving) && !self.schedule.waiting,
             outstanding_requests: self.in_flight.len(),
             unsent_bytes: self.output.unsent(),

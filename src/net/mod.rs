@@ -101,7 +101,9 @@ impl Net {
     pub fn connections(&self) -> Vec<ConnectionInfo> {
         let (list, lists) = unbounded();
         self.broadcast(move || Control::List(list.clone()));
-        lists.iter().flatten().collect()
+        let mut all = lists.recv().unwrap_or_default();
+        all.extend(lists.iter().flatten());
+        all
     }
 
     /// Its session lives on. False if there is no such connection.

@@ -219,7 +219,7 @@ impl Connection {
         body: &[u8],
     ) -> Result<Option<Stop>, Stop> {
         let (reads, read) = (Reads { db: &cx.db, tree, client }, Read::decode(op, body));
-        let reply_bytes = || read.as_ref().map_or(0, |read| reads.reply_bytes(read));
+        let reply_bytes = || read.as_ref().map_or(0, |read| reads.reply_bound(read));
         if cx.is_crowded() && reply_bytes() > ALLOWANCE_BYTES {
             return Err(Stop::Backlog);
         }

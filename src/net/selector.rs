@@ -241,7 +241,9 @@ impl Selector {
                     .connections
                     .values()
                     .filter(|it| !matches!(it.phase, Phase::Lingering | Phase::Closed));
-                let _ = list.send(open.map(|connection| connection.info()).collect());
+                let mut infos = Vec::with_capacity(self.connections.len());
+                infos.extend(open.map(|connection| connection.info()));
+                let _ = list.send(infos);
             }
             Control::Close(id, found) => {
                 let _ = found.send(self.connections.contains_key(&id));

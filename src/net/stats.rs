@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::metrics::{Metrics, ResponseSizes};
-use crate::pipeline::Client;
-use crate::protocol::{ConnectionId, OpCode, Zxid};
+use crate::protocol::{ConnectionId, OpCode, SessionId, Zxid};
 
 /// A connection as the admin side sees it.
 #[derive(Debug, Clone)]
@@ -15,12 +14,19 @@ pub struct ConnectionInfo {
     pub peer: SocketAddr,
     pub secure: bool,
     /// `None` before the handshake.
-    pub client: Option<Arc<Client>>,
+    pub session: Option<SessionInfo>,
     /// False while the server takes no requests from it.
     pub reading: bool,
     pub outstanding_requests: usize,
     pub unsent_bytes: usize,
     pub stats: ConnectionStats,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct SessionInfo {
+    pub id: SessionId,
+    pub timeout_ms: i32,
+    pub deadline: Instant,
 }
 
 #[derive(Debug, Clone)]

@@ -7,10 +7,10 @@ use std::time::Instant;
 use crossbeam_channel::Sender;
 
 use crate::auth::Identities;
+use crate::protocol::txn::Txn;
 use crate::protocol::{ConnectionId, OpCode, Reader};
 use crate::session::Session;
 use crate::storage::Records;
-use crate::tree::{DataTree, Hint};
 
 /// Who sent a request, with the identities held when it arrived.
 #[derive(Debug, Clone)]
@@ -97,10 +97,11 @@ impl Batch {
         self.requests.len()
     }
 
-    /// The paths that the requests begin with, as most do.
-    pub(super) fn paths(&self) -> impl Iterator<Item = (OpCode, &str)> {
+    /// The paths that the writes begin with, as most do.
+    pub(super) fn written_paths(&self) -> impl Iterator<Item = (OpCode, &str)> {
         let path = |body: &Range<usize>| Reader::new(&self.bodies[body.clone()]).str().ok();
-        self.requests.iter().filter_map(move |request| Some((request.op, path(&request.body)?)))
+        let writes = self.requests.iter().filter(|it| it.op.is_write() && it.op != OpCode::Multi);
+        writes.filter_map(move |request| Some((request.op, path(&request.body)?)))
     }
 
     #[inline]
@@ -123,8 +124,6 @@ pub(super) struct Prepared {
     /// Prep knows the result of a write exactly, so it encodes the reply as well.
     pub replies: Vec<u8>,
     pub batch: Arc<Batch>,
-    /// The nodes that the steps will need.
-    pub hints: Vec<Hint>,
 }
 
 pub(super) enum Step {
@@ -144,11 +143,13 @@ pub(super) enum Step {
 }
 
 impl Prepared {
-    /// Fetches the nodes at `paths` for Prep, and notes them for Final.
-    pub fn prefetch<'p>(&mut self, tree: &DataTree, paths: impl Iterator<Item = &'p str>) {
-        let known = self.hints.len();
-        self.hints.extend(paths.filter_map(|path| tree.hint(path)));
-        tree.prefetch(&self.hints[known..]);
+    /// Most of the paths that the steps will look up, and some bytes that are no path.
+    pub fn likely_paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Apply(payload) => Txn::likely_path(self.records.payload(payload.clone())),
+            &Step::Read(index) => Reader::new(self.batch.request(index).body).buffer().ok()?,
+            _ => None,
+        })
     }
 
     /// Saves growing the buffers step by step. A txn is about its request plus a header and a digest.
@@ -157,7 +158,6 @@ impl Prepared {
         self.records.reserve(batch.bodies.len() + 64 * count);
         self.steps.reserve(2 * count);
         self.replies.reserve(96 * count);
-        self.hints.reserve(count);
     }
 
     /// Adds a step that names a request of `batch`.

@@ -14,10 +14,10 @@ use super::snapshot::Ticket;
 use super::sync::Durable;
 use super::{Database, Delivery, Mail, Mailbox, Outbound, audit};
 use crate::protocol::request::Read;
-use crate::protocol::txn::{Txn, TxnBody};
+use crate::protocol::txn::{Txn, TxnBody, TxnOp};
 use crate::protocol::{ConnectionId, EventType, Zxid, reply};
-use crate::tree::{DataTree, FrozenTree, SharedAcl};
-use crate::watch::{WatchKinds, WatchManager};
+use crate::tree::{DataTree, Fetch, FrozenTree, SharedAcl};
+use crate::watch::WatchManager;
 
 /// A read is admitted for the size that its reply has then, but the writes ahead of it may enlarge
 /// the node. Once a batch's replies have outgrown their allowance by this much, the connections
@@ -74,7 +74,7 @@ impl Final<'_> {
         prepared: &'p Prepared,
         audited: &mut Vec<audit::Event<'p>>,
     ) {
-        tree.prefetch(&prepared.hints);
+        tree.prefetch(prepared.likely_paths(), Fetch::Data);
         // Kept from one txn to the next: taking a lock waits for all the stores before it.
         let (db, mut watches) = (self.db, None);
         for step in &prepared.steps {
@@ -108,6 +108,9 @@ impl Final<'_> {
         audited: &mut Vec<audit::Event<'_>>,
     ) {
         let txn = Txn::decode(payload).expect("Prep encoded it");
+        if let TxnBody::Multi(parts) = &txn.body {
+            tree.prefetch(parts.iter().filter_map(TxnOp::path).map(str::as_bytes), Fetch::Data);
+        }
         let audits_ephemerals = self.db.config.audit && matches!(txn.body, TxnBody::CloseSession { .. });
         tree.apply_observed(&txn, |event, path, acl| {
             if audits_ephemerals && event == EventType::NodeDeleted {
@@ -134,9 +137,7 @@ impl Final<'_> {
         crate::warn_limited!("closing a watcher's connection: its events come faster than they can be sent");
         self.db.metrics.connections_dropped.increment();
         self.close(watcher);
-        for path in watches.detach(watcher).into_iter().flatten() {
-            watches.remove(watcher, &path, WatchKinds::ANY);
-        }
+        watches.detach(watcher).for_each(|detached| watches.discard(detached));
     }
 
     /// Encodes the event once for each selector that has watchers in `fired`.

@@ -13,12 +13,8 @@ use super::{Pipeline, Timer};
 const INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) fn run(pipeline: &Pipeline, timer: &Timer) {
-    let mut forgotten_at = None;
     while timer.sleep(INTERVAL) {
-        let applied = Some(pipeline.db.tree.read().last_zxid());
-        if std::mem::replace(&mut forgotten_at, applied) != applied {
-            pipeline.send(ToPrep::ForgetApplied);
-        }
+        pipeline.send(ToPrep::ForgetApplied);
         // Not forced: that would also take the pages which a busy server is about to use again.
         mimalloc::collect(false);
     }

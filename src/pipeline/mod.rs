@@ -32,7 +32,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 pub use batch::{Batch, Client, Handshake};
 pub use mailbox::{Delivery, Mail, Mailbox, Outbound};
@@ -66,9 +66,10 @@ pub struct Database {
 impl Database {
     /// Removes the watches of a connection that has closed and has nothing left in flight.
     pub fn remove_watches(&self, connection: ConnectionId) {
-        let detached = self.watches.lock().detach(connection);
-        for path in detached.into_iter().flatten() {
-            self.watches.lock().remove(connection, &path, crate::watch::WatchKinds::ANY);
+        let mut watches = self.watches.lock();
+        for detached in watches.detach(connection) {
+            watches.discard(detached);
+            MutexGuard::bump(&mut watches);
         }
     }
 }

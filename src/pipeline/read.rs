@@ -4,8 +4,8 @@
 use super::{Client, Database};
 use crate::protocol::request::{AddWatchMode, Read, SetWatches, WatcherType};
 use crate::protocol::{DecodeError, ErrorCode, EventType, OpCode, Put, Stat, Zxid, path, perms, reply};
-use crate::tree::{DataTree, NodeRef};
-use crate::watch::WatchKinds;
+use crate::tree::{DataTree, Fetch, NodeRef};
+use crate::watch::{WatchKinds, WatchManager};
 
 /// A list is sent whole even past `jute.maxbuffer`, as clients may have raised theirs. A frame's
 /// length is a signed 32-bit number, though.
@@ -14,6 +14,8 @@ const MAX_LIST_BYTES: usize = 1 << 30;
 const MAX_MULTI_READ_BUFFERS: usize = 64;
 /// What is expected of a reply that holds no data and no list.
 const SMALL_REPLY_BYTES: usize = reply::HEADER_BYTES + Stat::ENCODED_BYTES;
+/// Setting this much aside in vain still lets a connection have about a thousand reads in flight.
+const SMALL_DATA_BYTES: usize = 4 << 10;
 
 type Answer = Result<(), ErrorCode>;
 
@@ -49,6 +51,19 @@ impl<'a> Reads<'a> {
                 Read::WhoAmI => self.client.identities.encoded_bytes(),
                 _ => 0,
             }
+    }
+
+    /// [`Self::reply_bytes`], or a little more. Among small siblings it leaves the node alone, which is
+    /// likely to be in the cache of Final's core and not in this one.
+    #[inline]
+    pub fn reply_bound(&self, read: &Read<'_>) -> usize {
+        if let Read::GetData { path, .. } = read
+            && let Some((parent, _)) = path::split(path).filter(|(_, name)| !name.is_empty())
+            && let Some(bytes @ ..=SMALL_DATA_BYTES) = self.tree.get(parent).map(NodeRef::child_data_bound)
+        {
+            return SMALL_REPLY_BYTES + bytes;
+        }
+        self.reply_bytes(read)
     }
 
     #[inline]
@@ -202,27 +217,29 @@ impl<'a> Reads<'a> {
     /// Sets each watch again or, if it would have fired while the client was away, sends its event.
     fn set_watches(&self, watches: &SetWatches<'_>, out: &mut Vec<u8>) -> Answer {
         use EventType::*;
-        let since = watches.since;
-        self.restore(&watches.data, WatchKinds::DATA, out, |node| {
+        let (since, table) = (watches.since, &mut *self.db.watches.lock());
+        self.restore(table, &watches.data, WatchKinds::DATA, out, |node| {
             node.map_or(Some(NodeDeleted), |node| (node.persisted().mzxid > since).then_some(NodeDataChanged))
         })?;
-        self.restore(&watches.exist, WatchKinds::DATA, out, |node| node.and(Some(NodeCreated)))?;
-        self.restore(&watches.child, WatchKinds::CHILD, out, |node| {
+        self.restore(table, &watches.exist, WatchKinds::DATA, out, |node| node.and(Some(NodeCreated)))?;
+        self.restore(table, &watches.child, WatchKinds::CHILD, out, |node| {
             node.map_or(Some(NodeDeleted), |node| {
                 (node.persisted().pzxid > since).then_some(NodeChildrenChanged)
             })
         })?;
-        watches.persistent.iter().try_for_each(|path| self.watch(path, WatchKinds::PERSISTENT))?;
-        watches.recursive.iter().try_for_each(|path| self.watch(path, WatchKinds::RECURSIVE))
+        watches.persistent.iter().try_for_each(|path| self.watch_in(table, path, WatchKinds::PERSISTENT))?;
+        watches.recursive.iter().try_for_each(|path| self.watch_in(table, path, WatchKinds::RECURSIVE))
     }
 
     fn restore(
         &self,
+        table: &mut WatchManager,
         paths: &[impl AsRef<str>],
         kind: WatchKinds,
         out: &mut Vec<u8>,
         missed: impl Fn(Option<NodeRef<'_>>) -> Option<EventType>,
     ) -> Answer {
+        self.tree.prefetch(paths.iter().map(|path| path.as_ref().as_bytes()), Fetch::Stat);
         for path in paths.iter().map(AsRef::as_ref) {
             let node = self.tree.get(path);
             let may_hear = || {
@@ -231,14 +248,18 @@ impl<'a> Reads<'a> {
             match missed(node) {
                 Some(event) if may_hear() => reply::put_event(out, Zxid::NONE, event, path),
                 Some(_) => {}
-                None => self.watch(path, kind)?,
+                None => self.watch_in(table, path, kind)?,
             }
         }
         Ok(())
     }
 
     fn watch(&self, path: &str, kind: WatchKinds) -> Answer {
-        self.db.watches.lock().add(self.client.connection, path, kind).map_err(|why| {
+        self.watch_in(&mut self.db.watches.lock(), path, kind)
+    }
+
+    fn watch_in(&self, table: &mut WatchManager, path: &str, kind: WatchKinds) -> Answer {
+        table.add(self.client.connection, path, kind).map_err(|why| {
             crate::warn_limited!(
                 "refusing a watch for session {} from {}: {why}",
                 self.client.session.id,

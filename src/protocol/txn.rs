@@ -96,6 +96,13 @@ impl TxnHeader {
 }
 
 impl<'a> Txn<'a> {
+    /// The path of a txn on one node, without decoding the rest. For any other txn it is arbitrary.
+    #[inline]
+    pub fn likely_path(payload: &[u8]) -> Option<&[u8]> {
+        let r = &mut Reader::new(payload);
+        TxnHeader::decode(r).and_then(|_| r.i32()).and_then(|_| r.buffer()).ok()?
+    }
+
     #[inline]
     pub fn decode(payload: &'a [u8]) -> Result<Self, DecodeError> {
         let r = &mut Reader::new(payload);

@@ -25,7 +25,7 @@ pub use digest::ContentCrc;
 pub use frozen::{FrozenTree, NodeRecord, OPEN_ACL_KEY};
 pub use loader::{LoadError, TreeLoader};
 pub use node::NodeRef;
-pub use prefetch::Hint;
+pub use prefetch::Fetch;
 
 use crate::collections::{Slab, Table};
 use crate::protocol::{Acl, AclList, SessionId, StatPersisted, Zxid, path, perms};

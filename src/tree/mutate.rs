@@ -29,7 +29,7 @@ impl DataTree {
         let directory = &mut self.directories[self.nodes[parent].directory];
         directory.children.insert(name_hash, id);
         directory.name_bytes += name_bytes;
-        self.add_to_ancestors(id, usage);
+        self.note_size(id, usage);
 
         match stat.kind() {
             NodeKind::Persistent => {}
@@ -110,7 +110,7 @@ impl DataTree {
             change(&mut node.stat);
         });
         if growth != Usage::default() {
-            self.add_to_ancestors(id, growth);
+            self.note_size(id, growth);
         }
         growth
     }
@@ -125,6 +125,15 @@ impl DataTree {
         let before = node.digest(path);
         change(node);
         self.digest = self.digest.wrapping_sub(before).wrapping_add(node.digest(path));
+    }
+
+    fn note_size(&mut self, id: NodeId, growth: Usage) {
+        let node = &self.nodes[id];
+        if id != ROOT {
+            let largest = &mut self.directories[self.nodes[node.parent].directory].largest_data_bytes;
+            *largest = node.content.data_length().max(*largest);
+        }
+        self.add_to_ancestors(id, growth);
     }
 
     fn add_to_ancestors(&mut self, mut id: NodeId, growth: Usage) {

@@ -42,6 +42,8 @@ pub(super) struct Directory {
     pub children: Table<NodeId>,
     /// Of the children's names.
     pub name_bytes: usize,
+    /// The most data that any child has had.
+    pub largest_data_bytes: usize,
     /// Of all descendants, kept current so that no question about a subtree has to walk it.
     pub below: Usage,
 }
@@ -182,6 +184,12 @@ impl<'t> NodeRef<'t> {
         4 + self.directory().map_or(0, |directory| directory.name_bytes + 4 * directory.children.len())
     }
 
+    /// No child has more data than this.
+    #[inline]
+    pub fn child_data_bound(self) -> usize {
+        self.directory().map_or(0, |directory| directory.largest_data_bytes)
+    }
+
     /// The nodes and data bytes of the subtree, this node included.
     pub fn usage(self) -> Usage {
         Usage::of_node(self.data_length())
@@ -192,12 +200,6 @@ impl<'t> NodeRef<'t> {
     pub fn child(self, name: &[u8]) -> Option<Self> {
         let is_named = |&id: &NodeId| self.tree.nodes[id].content.name_bytes() == name;
         self.directory()?.children.find(KeyHash::of(name), is_named).map(|&id| self.tree.node(id))
-    }
-
-    /// Goes by the hash of the name alone.
-    #[inline]
-    pub(super) fn likely_child(self, name: &[u8]) -> Option<NodeId> {
-        self.directory()?.children.find(KeyHash::of(name), |_| true).copied()
     }
 
     /// In no set order.
@@ -214,7 +216,7 @@ impl<'t> NodeRef<'t> {
     }
 
     #[inline]
-    fn directory(self) -> Option<&'t Directory> {
+    pub(super) fn directory(self) -> Option<&'t Directory> {
         (self.node.directory != NO_DIRECTORY).then(|| &self.tree.directories[self.node.directory])
     }
 }

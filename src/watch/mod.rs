@@ -6,6 +6,7 @@ use std::ops::BitOr;
 use std::sync::Arc;
 
 use ahash::HashMap;
+use smallvec::{SmallVec, smallvec};
 
 use crate::collections::{KeyHash, Table};
 use crate::protocol::{ConnectionId, EventType, path};
@@ -64,14 +65,21 @@ pub enum TooManyWatches {
 #[derive(Clone)]
 pub struct WatchedPath {
     pub path: Arc<str>,
-    /// In order of connection.
-    pub watchers: Vec<(ConnectionId, WatchKinds)>,
+    /// In order of connection. Most paths have one.
+    pub watchers: SmallVec<[(ConnectionId, WatchKinds); 1]>,
 }
 
 impl WatchedPath {
     fn position(&self, connection: ConnectionId) -> Result<usize, usize> {
         self.watchers.binary_search_by_key(&connection, |&(watcher, _)| watcher)
     }
+}
+
+/// What a closed connection still has on one path.
+pub struct Detached {
+    connection: ConnectionId,
+    hash: KeyHash,
+    path: Arc<str>,
 }
 
 #[derive(Default)]
@@ -145,7 +153,7 @@ impl WatchManager {
                     let path = Arc::from(path);
                     self.paths.insert(
                         hash,
-                        WatchedPath { path: Arc::clone(&path), watchers: vec![(connection, kind)] },
+                        WatchedPath { path: Arc::clone(&path), watchers: smallvec![(connection, kind)] },
                     );
                     path
                 };
@@ -163,7 +171,11 @@ impl WatchManager {
     }
 
     pub fn remove(&mut self, connection: ConnectionId, path: &str, kinds: WatchKinds) {
-        self.edit(path, |watched, ledger, hash| {
+        self.remove_hashed(connection, KeyHash::of(path), path, kinds);
+    }
+
+    fn remove_hashed(&mut self, connection: ConnectionId, hash: KeyHash, path: &str, kinds: WatchKinds) {
+        self.edit(hash, path, |watched, ledger| {
             if let Ok(at) = watched.position(connection)
                 && !ledger.clear(&mut watched.watchers[at], path, hash, kinds)
             {
@@ -172,12 +184,17 @@ impl WatchManager {
         });
     }
 
-    /// Detaches a closed connection's paths. The caller then removes its watch on each, and can
+    /// The first step in removing a closed connection's watches. The caller then discards each, and can
     /// release the lock in between.
-    pub fn detach(&mut self, connection: ConnectionId) -> Option<impl Iterator<Item = Arc<str>> + use<>> {
-        let holdings = self.ledger.connections.remove(&connection)?;
-        self.ledger.bytes -= holdings.bytes;
-        Some(holdings.paths.into_values())
+    pub fn detach(&mut self, connection: ConnectionId) -> impl Iterator<Item = Detached> + use<> {
+        let holdings = self.ledger.connections.remove(&connection);
+        self.ledger.bytes -= holdings.as_ref().map_or(0, |holdings| holdings.bytes);
+        let paths = holdings.into_iter().flat_map(|holdings| holdings.paths.into_entries());
+        paths.map(move |(hash, path)| Detached { connection, hash, path })
+    }
+
+    pub fn discard(&mut self, Detached { connection, hash, path }: Detached) {
+        self.remove_hashed(connection, hash, &path, WatchKinds::ANY);
     }
 
     /// Uses up the one-shot watches that `event` fires, and leaves in `fired` each connection to
@@ -190,7 +207,8 @@ impl WatchManager {
         }
         let kinds = WatchKinds::fired_by(event);
         let used_up = WatchKinds(kinds.0 & (WatchKinds::DATA | WatchKinds::CHILD).0);
-        self.edit(path, |watched, ledger, hash| {
+        let hash = KeyHash::of(path);
+        self.edit(hash, path, |watched, ledger| {
             watched.watchers.retain_mut(|watcher| {
                 fired.extend(watcher.1.intersects(kinds).then_some(watcher.0));
                 ledger.clear(watcher, path, hash, used_up)
@@ -218,10 +236,10 @@ impl WatchManager {
     }
 
     /// Lets `change` take watchers off a path, and forgets the path when none is left.
-    fn edit(&mut self, path: &str, change: impl FnOnce(&mut WatchedPath, &mut Ledger, KeyHash)) {
-        let (hash, is_path) = (KeyHash::of(path), |watched: &WatchedPath| *watched.path == *path);
+    fn edit(&mut self, hash: KeyHash, path: &str, change: impl FnOnce(&mut WatchedPath, &mut Ledger)) {
+        let is_path = |watched: &WatchedPath| std::ptr::eq(&*watched.path, path) || *watched.path == *path;
         let Some(watched) = self.paths.find_mut(hash, is_path) else { return };
-        change(watched, &mut self.ledger, hash);
+        change(watched, &mut self.ledger);
         if watched.watchers.is_empty() {
             self.paths.remove(hash, is_path);
         }

@@ -63,7 +63,7 @@ fn at_the_limit_for_all_only_those_who_hold_much_are_refused() {
     assert_eq!(watches.add(ANN, "/a", WatchKinds::DATA), Err(TooManyWatches::InAll));
     assert_eq!(watches.add(BOB, "/a", WatchKinds::DATA), Ok(()));
 
-    assert_eq!(watches.detach(ANN).map(Iterator::count), Some(1));
+    assert_eq!(watches.detach(ANN).count(), 1);
     assert_eq!(fire(&mut watches, NodeDeleted, "/a"), [BOB]);
     assert_eq!(watches.ledger.bytes, MAX_TOTAL_BYTES);
 }

@@ -64,8 +64,8 @@ impl Facts {
 
     /// When silence would end it.
     fn deadline(&self, info: &ConnectionInfo) -> Instant {
-        match &info.client {
-            Some(client) => client.session.deadline(),
+        match info.session {
+            Some(session) => session.deadline,
             None => info.stats.established + self.config().net.handshake_timeout,
         }
     }
@@ -82,7 +82,7 @@ fn describe(info: &ConnectionInfo, clocks: Clocks) -> Connection {
         packets_received: stats.packets_received,
         packets_sent: stats.packets_sent,
         session: session_id(info),
-        session_timeout: info.client.as_ref().map_or(0, |client| client.session.timeout_ms()),
+        session_timeout: info.session.map_or(0, |session| session.timeout_ms),
         established: clocks.wall(clocks.monotonic(stats.established)),
         last_operation: stats.last_op.map_or("NA", abbreviation),
         last_cxid: stats.last_cxid,
@@ -107,7 +107,7 @@ fn age(info: &ConnectionInfo, now: Instant) -> u128 {
 }
 
 fn session_id(info: &ConnectionInfo) -> SessionId {
-    info.client.as_ref().map_or(SessionId::NONE, |client| client.session.id)
+    info.session.map_or(SessionId::NONE, |session| session.id)
 }
 
 fn abbreviation(op: OpCode) -> &'static str {

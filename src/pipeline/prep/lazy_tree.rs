@@ -10,24 +10,19 @@ use std::ops::Deref;
 use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::tree::DataTree;
-use crate::tree::quota::Quota;
 
 pub(super) struct LazyTree<'a> {
     lock: &'a RwLock<DataTree>,
     guard: OnceCell<RwLockReadGuard<'a, DataTree>>,
-    has_quotas: bool,
 }
 
 impl<'a> LazyTree<'a> {
-    /// Ends the short hold.
-    pub fn release(tree: RwLockReadGuard<'a, DataTree>) -> Self {
-        Self { lock: RwLockReadGuard::rwlock(&tree), guard: OnceCell::new(), has_quotas: tree.has_quotas() }
+    pub fn new(lock: &'a RwLock<DataTree>) -> Self {
+        Self { lock, guard: OnceCell::new() }
     }
 
-    /// Every write asks this, and on most servers it takes no lock.
-    #[inline]
-    pub fn quota<'p>(&self, path: &'p str) -> Option<Quota<'_, 'p>> {
-        self.has_quotas.then(|| DataTree::quota(self, path))?
+    pub fn release(&mut self) {
+        self.guard.take();
     }
 }
 

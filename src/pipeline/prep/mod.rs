@@ -14,9 +14,9 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::batch::{Batch, Handshake, Prepared, Request, Step};
 use super::{Database, wall_clock_ms};
-use crate::protocol::request::{Op, Write};
+use crate::protocol::request::Write;
 use crate::protocol::txn::{Txn, TxnBody, TxnHeader, TxnOp};
-use crate::protocol::{ConnectResponse, ErrorCode, OpCode, SessionId, Zxid, path, reply};
+use crate::protocol::{ConnectResponse, ErrorCode, OpCode, SessionId, Zxid, reply};
 use crate::session::Session;
 use crate::storage::{SnapshotInfo, StorageError};
 use crate::tree::DataTree;
@@ -48,12 +48,13 @@ pub(super) fn run(db: &Database, queue: &Receiver<ToPrep>, to_sync: Sender<Prepa
     let mut prep = Prep::new(db, &db.tree.read(), to_sync);
     for message in queue {
         db.metrics.prep_queue_size.record(queue.len() as u64, 1);
+        prep.outstanding.trim(&LazyTree::new(&db.tree));
         match message {
             ToPrep::Requests(batch) => prep.requests(&Arc::new(batch)),
-            ToPrep::Expire { sessions, if_due_at } => prep.each(None, &sessions, |prep, tree, session| {
+            ToPrep::Expire { sessions, if_due_at } => prep.each(&sessions, |prep, tree, session| {
                 prep.expire(tree, session, if_due_at);
             }),
-            ToPrep::Reap(paths) => prep.each(None, &paths, |prep, tree, path| prep.reap(tree, path)),
+            ToPrep::Reap(paths) => prep.each(&paths, |prep, tree, path| prep.reap(tree, path)),
             ToPrep::ForgetApplied => prep.outstanding.forget_applied(&db.tree.read()),
             ToPrep::Notify(done) => prep.out.steps.push(Step::Notify(done)),
             ToPrep::Restore { tree, done } => _ = done.send(prep.restore(*tree)),
@@ -78,46 +79,30 @@ impl<'a> Prep<'a> {
         Self { db, to_sync, outstanding, last_zxid, time_ms: 0, out: Prepared::default() }
     }
 
-    /// Prepares `items`, which may be the requests of `unloaded`, in as few runs as the settings allow.
+    /// Prepares `items` in as few runs as the settings allow.
     fn each<T>(
         &mut self,
-        mut unloaded: Option<&Batch>,
         items: impl IntoIterator<Item = T>,
-        mut prepare: impl FnMut(&mut Self, &LazyTree<'_>, T),
+        mut prepare: impl FnMut(&mut Self, &mut LazyTree<'_>, T),
     ) {
         let max_txns = self.db.config.commit.max_batch_size.unwrap_or(usize::MAX);
         let mut items = items.into_iter().peekable();
         while items.peek().is_some() {
-            let tree = self.db.tree.read();
-            self.outstanding.forget_applied(&tree);
-            if let Some(batch) = unloaded.take() {
-                self.load(&tree, batch);
-            }
-            let tree = LazyTree::release(tree);
+            let mut tree = LazyTree::new(&self.db.tree);
             self.time_ms = wall_clock_ms();
             for item in &mut items {
-                prepare(self, &tree, item);
+                prepare(self, &mut tree, item);
                 if self.outstanding.must_be_applied() || self.out.records.count() >= max_txns {
                     break;
                 }
             }
-            drop(tree);
+            tree.release();
             if self.outstanding.must_be_applied() {
                 self.drain();
+                self.outstanding.forget_applied(&tree);
                 self.outstanding.quotas_changed = false;
             } else if self.out.records.count() >= max_txns {
                 self.send();
-            }
-        }
-    }
-
-    /// Copies the nodes that the batch's writes name, and the parents of those that come or go.
-    fn load(&mut self, tree: &DataTree, batch: &Batch) {
-        self.out.prefetch(tree, batch.paths().map(|(_, path)| path));
-        for (op, path) in batch.paths().filter(|(op, _)| op.is_write()) {
-            self.outstanding.slot(&tree, path);
-            if let Some((parent, _)) = path::split(path).filter(|_| op.is_create() || op == OpCode::Delete) {
-                self.outstanding.slot(&tree, parent);
             }
         }
     }
@@ -138,7 +123,8 @@ impl<'a> Prep<'a> {
 
     fn requests(&mut self, batch: &Arc<Batch>) {
         self.out.reserve_for(batch);
-        self.each(Some(batch), 0..batch.request_count(), |prep, tree, index| {
+        self.outstanding.load(&LazyTree::new(&self.db.tree), batch.written_paths());
+        self.each(0..batch.request_count(), |prep, tree, index| {
             let request = batch.request(index);
             if let Err(error) = prep.admit(&request) {
                 prep.refuse(&request, error);
@@ -151,7 +137,7 @@ impl<'a> Prep<'a> {
                 prep.out.refer_to(batch, Step::Read(index));
             }
         });
-        self.each(None, &batch.handshakes, |prep, _, handshake| prep.handshake(handshake));
+        self.each(&batch.handshakes, |prep, _, handshake| prep.handshake(handshake));
     }
 
     fn admit(&self, request: &Request<'_>) -> Result<(), ErrorCode> {
@@ -177,13 +163,12 @@ impl<'a> Prep<'a> {
 
     /// Answers without taking a zxid.
     fn refuse(&mut self, request: &Request<'_>, error: ErrorCode) {
-        self.outstanding.has_strays = true;
         let zxid = self.last_zxid;
         self.out.reply(request.client.connection, |out| reply::put_empty(out, request.xid, zxid, Err(error)));
     }
 
     /// Returns where its txn lies in the records, unless it was too malformed to have one.
-    fn write(&mut self, tree: &LazyTree<'_>, request: &Request<'_>) -> Option<Range<usize>> {
+    fn write(&mut self, tree: &mut LazyTree<'_>, request: &Request<'_>) -> Option<Range<usize>> {
         let &Request { client, xid, .. } = request;
         let write = match Write::decode(request.op, request.body) {
             Ok(write) => write,
@@ -193,7 +178,8 @@ impl<'a> Prep<'a> {
             }
         };
         if let Write::Multi(ops) = &write {
-            self.out.prefetch(tree, ops.iter().map(Op::path));
+            self.outstanding.load(tree, ops.iter().map(|op| (op.op(), op.path())));
+            tree.release();
         }
         let header = self.next_header(client.session.id, xid);
         let max_record_size = self.db.config.storage.max_record_size;

@@ -1,19 +1,24 @@
 //! The changes that Prep has decided and Final has yet to apply, laid over the tree.
 //!
 //! Every change passes through here, so an entry is right whether or not its change has been
-//! applied since. Entries are forgotten only to save memory.
+//! applied since. Applied entries stay for a while, so that Prep judges the next write to a busy
+//! node without the tree's lock, and without taking the node out of the cache of Final's core.
 
+use std::hint::black_box;
 use std::ops::{Deref, Index, Range};
 
-use ahash::{HashMap, RandomState};
+use ahash::HashMap;
 use hashbrown::HashTable;
 
-use crate::protocol::{NodeKind, SessionId, Stat, StatPersisted, Zxid};
+use crate::collections::KeyHash;
+use crate::protocol::{AclList, NodeKind, OpCode, SessionId, Stat, StatPersisted, Zxid, path};
 use crate::tree::quota::Usage;
-use crate::tree::{ContentCrc, DataTree, NodeRef, SharedAcl};
+use crate::tree::{ContentCrc, DataTree, Fetch, NodeRef, SharedAcl};
 
+/// How much the entries may grow before the applied ones are forgotten.
+const KEPT_BYTES: usize = 4 << 20;
 /// Room for more entries than this, as the end of a large session needs, is given back afterwards.
-const KEPT_ENTRIES: usize = 1 << 14;
+const KEPT_ENTRIES: usize = KEPT_BYTES / size_of::<Record>();
 /// Twice what the throttler admits, for each path and its parent. Expiry and reaping have no other bound.
 const MAX_PATH_BYTES: usize = 128 << 20;
 
@@ -57,7 +62,7 @@ pub(super) struct Entry {
 pub(super) struct Slot(usize);
 
 struct Record {
-    hash: u64,
+    hash: KeyHash,
     path: Range<usize>,
     entry: Entry,
 }
@@ -67,12 +72,14 @@ pub(super) struct Outstanding {
     pub digest: u64,
     /// A change to the quotas themselves is among them.
     pub quotas_changed: bool,
-    /// Entries may have been made for a write that took no zxid, so no txn will prompt their removal.
-    pub has_strays: bool,
+    /// False only if there is no quota in the tree, and none among these changes.
+    may_have_quotas: bool,
+    /// About what the entries hold, and at how much the applied ones are next forgotten.
+    bytes: usize,
+    max_bytes: usize,
     records: Vec<Record>,
     paths: String,
-    index: HashTable<usize>,
-    hasher: RandomState,
+    index: HashTable<(KeyHash, u32)>,
     /// Where each session has created ephemerals. They may since have gone or changed hands.
     ephemerals: HashMap<SessionId, Vec<Slot>>,
     /// The entries as they were before the present txn changed them, and the digest.
@@ -86,11 +93,12 @@ impl Outstanding {
         Self {
             digest: tree.digest(),
             quotas_changed: false,
-            has_strays: false,
+            may_have_quotas: tree.has_quotas(),
+            bytes: 0,
+            max_bytes: KEPT_BYTES,
             records: Vec::new(),
             paths: String::new(),
             index: HashTable::new(),
-            hasher: RandomState::new(),
             ephemerals: HashMap::default(),
             undo: Vec::new(),
             undo_digest: 0,
@@ -98,28 +106,80 @@ impl Outstanding {
         }
     }
 
+    /// Copies the nodes that these writes name, and the parents of those that come or go. The tree
+    /// is not looked at if they are all here.
+    pub fn load<'p>(
+        &mut self,
+        tree: &impl Deref<Target = DataTree>,
+        writes: impl Iterator<Item = (OpCode, &'p str)>,
+    ) {
+        let mut needed = Vec::with_capacity(writes.size_hint().1.unwrap_or(0));
+        for (op, path) in writes {
+            needed.push((KeyHash::of(path), path));
+            if (op.is_create() || op == OpCode::Delete)
+                && let Some((parent, _)) = path::split(path)
+            {
+                needed.push((KeyHash::of(parent), parent));
+            }
+        }
+        // In short loops, as the tree's prefetch does it. A hash is evidence enough here.
+        let mut present = Vec::with_capacity(needed.len());
+        needed.retain(|&(hash, _)| self.find(hash, |_| true).map(|slot| present.push(slot)).is_none());
+        present.into_iter().for_each(|slot| self.prefetch(slot));
+        if !needed.is_empty() {
+            tree.prefetch(needed.iter().map(|(_, path)| path.as_bytes()), Fetch::Stat);
+            needed.into_iter().for_each(|(_, path)| _ = self.slot(tree, path));
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self, slot: Slot) {
+        let Record { hash, path, entry } = &self.records[slot.0];
+        let node = entry.node.as_ref().map(|node| (node.stat.mzxid, node.stat.version, node.crc));
+        black_box((*hash, self.paths.as_bytes().get(path.start).copied(), entry.changed_at, node));
+    }
+
+    #[inline]
+    fn find(&self, hash: KeyHash, is: impl Fn(Slot) -> bool) -> Option<Slot> {
+        let found = self.index.find(hash.wide(), |&(held, at)| held == hash && is(Slot(at as usize)));
+        found.map(|&(_, at)| Slot(at as usize))
+    }
+
     /// The entry for `path`, copied from the tree if there is none yet.
     #[inline]
     pub fn slot(&mut self, tree: &impl Deref<Target = DataTree>, path: &str) -> Slot {
-        let hash = self.hasher.hash_one(path);
-        if let Some(&found) = self.index.find(hash, |&at| self.path(Slot(at)) == path) {
-            return Slot(found);
-        }
+        let hash = KeyHash::of(path);
+        self.find(hash, |slot| self.path(slot) == path).unwrap_or_else(|| self.copy(tree, hash, path))
+    }
+
+    fn copy(&mut self, tree: &DataTree, hash: KeyHash, path: &str) -> Slot {
         let entry =
             Entry { node: tree.get(path).map(NodeState::of), quota_usage: None, changed_at: Zxid::NONE };
         self.push(hash, path, entry)
     }
 
-    fn push(&mut self, hash: u64, path: &str, entry: Entry) -> Slot {
+    fn push(&mut self, hash: KeyHash, path: &str, entry: Entry) -> Slot {
         let (at, start) = (self.records.len(), self.paths.len());
         self.paths.push_str(path);
+        self.bytes += size_of::<Record>() + path.len();
+        self.may_have_quotas |= path.starts_with(path::QUOTA);
         self.records.push(Record { hash, path: start..self.paths.len(), entry });
-        self.index.insert_unique(hash, at, |&at| self.records[at].hash);
+        self.index.insert_unique(hash.wide(), (hash, at as u32), |(hash, _)| hash.wide());
         Slot(at)
     }
 
     pub fn path(&self, slot: Slot) -> &str {
         &self.paths[self.records[slot.0].path.clone()]
+    }
+
+    #[inline]
+    pub fn may_have_quotas(&self) -> bool {
+        self.may_have_quotas
+    }
+
+    /// Counts the copy of `acl` that an entry is about to hold.
+    pub fn note_acl(&mut self, acl: &AclList<'_>) {
+        self.bytes += acl.as_bytes().len();
     }
 
     /// Whether Prep must wait for Final before it goes on. Quotas are looked up in the tree alone, so
@@ -179,12 +239,18 @@ impl Outstanding {
         slots
     }
 
+    /// Forgets the applied entries if it is time to. With quotas none may linger, because the tree
+    /// changes stats nodes, and counts their usage anew, without a txn.
+    #[inline]
+    pub fn trim(&mut self, tree: &impl Deref<Target = DataTree>) {
+        if self.bytes > self.max_bytes || self.may_have_quotas && self.applied != tree.last_zxid() {
+            self.forget_applied(tree);
+        }
+    }
+
     /// Drops the entries that say no more than the tree now does.
     pub fn forget_applied(&mut self, tree: &DataTree) {
-        if !std::mem::take(&mut self.has_strays) && self.applied == tree.last_zxid() {
-            return;
-        }
-        self.applied = tree.last_zxid();
+        (self.applied, self.may_have_quotas, self.bytes) = (tree.last_zxid(), tree.has_quotas(), 0);
         self.index.clear();
         self.index.shrink_to(KEPT_ENTRIES, |_| unreachable!("the index is empty"));
         self.ephemerals.clear();
@@ -196,6 +262,8 @@ impl Outstanding {
             let slot = self.push(record.hash, &paths[record.path], record.entry);
             self.note_if_ephemeral(slot);
         }
+        // Doubled, so that the work stays linear even while Final makes no progress.
+        self.max_bytes = 2 * self.bytes + KEPT_BYTES;
     }
 }
 

@@ -4,11 +4,11 @@ use super::transaction::Transaction;
 use crate::protocol::ErrorCode;
 use crate::tree::quota::{self, Quota, Usage};
 
-impl Transaction<'_, '_> {
+impl<'a> Transaction<'a, '_> {
     /// A figure is tested only if the write changes it, but then even if it shrinks.
     #[inline]
     pub(super) fn check_and_charge_quota(&mut self, path: &str, growth: Usage) -> Result<(), ErrorCode> {
-        let Some(quota) = self.tree.quota(path).filter(|_| growth != Usage::default()) else { return Ok(()) };
+        let Some(quota) = self.quota(path).filter(|_| growth != Usage::default()) else { return Ok(()) };
         let (usage, limits) = (self.charge(&quota, growth), quota.limits());
         for (unit, change, used, hard, soft) in [
             ("nodes", growth.count, usage.count, limits.hard_count, limits.count),
@@ -34,9 +34,15 @@ impl Transaction<'_, '_> {
     }
 
     pub(super) fn charge_quota(&mut self, path: &str, growth: Usage) {
-        if let Some(quota) = self.tree.quota(path) {
+        if let Some(quota) = self.quota(path) {
             self.charge(&quota, growth);
         }
+    }
+
+    /// Every write asks this, and on most servers it takes no lock.
+    #[inline]
+    fn quota<'p>(&self, path: &'p str) -> Option<Quota<'a, 'p>> {
+        self.outstanding.may_have_quotas().then(|| self.tree.quota(path))?
     }
 
     fn charge(&mut self, quota: &Quota<'_, '_>, growth: Usage) -> Usage {

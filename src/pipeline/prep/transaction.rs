@@ -340,6 +340,7 @@ impl<'a, 't> Transaction<'a, 't> {
         let acl =
             acl.map_err(|error| if error == ErrorCode::BadArguments { self.too_large() } else { error })?;
         self.acl_budget_bytes = self.acl_budget_bytes.saturating_sub(acl.as_bytes().len());
+        self.outstanding.note_acl(&acl);
         Ok(acl)
     }
 }
