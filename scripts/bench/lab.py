@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -95,22 +96,37 @@ class Lab:
         return pem
 
     def fill_in(
-        self, rows: Sequence[Row], measure: Callable[[str], Sequence[float]], columns: Sequence[str] = ()
+        self,
+        rows: Sequence[Row],
+        measure: Callable[[str], Sequence[float]],
+        columns: Sequence[str] = (),
+        rounds: int = 1,
     ) -> None:
-        """Adds rows to the section. `measure` gives the figures of one column; a failure costs only those."""
+        """Adds rows to the section. `measure` gives the figures of one column; a failure costs only those.
+
+        The columns take turns in each round, so that a drift of the machine falls on all alike.
+        """
         self.section.rows += rows
-        for column in columns or self.kinds:
-            try:
-                for row, value in zip(rows, measure(column), strict=True):
-                    row.values[column] = float(value)
-                    print(f"  {row.label}, {column}: {figure(value)} {row.unit}", file=sys.stderr)
-            except Exception as error:
-                print(f"  {rows[0].label}, {column}: FAILED: {error}", file=sys.stderr)
-                for row in rows:
-                    row.failures[column] = str(error)
+        for _ in range(rounds):
+            for column in columns or self.kinds:
+                try:
+                    for row, value in zip(rows, measure(column), strict=True):
+                        row.samples.setdefault(column, []).append(float(value))
+                        print(f"  {row.label}, {column}: {figure(value)} {row.unit}", file=sys.stderr)
+                except Exception as error:
+                    print(f"  {rows[0].label}, {column}: FAILED: {error}", file=sys.stderr)
+                    for row in rows:
+                        row.failures[column] = str(error)
+        for row in rows:
+            whole = {column: samples for column, samples in row.samples.items() if column not in row.failures}
+            row.values = {column: statistics.median(samples) for column, samples in whole.items()}
 
     def compare(
-        self, source: Source, rows: Sequence[Row], measure: Callable[[Server], Sequence[float]]
+        self,
+        source: Source,
+        rows: Sequence[Row],
+        measure: Callable[[Server], Sequence[float]],
+        rounds: int = 1,
     ) -> None:
         """Likewise, on shared servers: one at a time, each left to come to rest."""
 
@@ -121,13 +137,14 @@ class Lab:
             finally:
                 server.settle()
 
-        self.fill_in(rows, in_turn)
+        self.fill_in(rows, in_turn, rounds=rounds)
 
     def rate(
         self, source: Source, label: str, options: str, times: float = 1, unit: str = "requests/s"
     ) -> None:
         """Compares the throughput of a timed workload."""
-        self.compare(source, [Row(label, unit, times)], lambda server: [server.timed(options)["per_second"]])
+        rows = [Row(label, unit, times)]
+        self.compare(source, rows, lambda server: [server.timed(options)["per_second"]], self.settings.rounds)
 
 
 def ms(result: Result, percentile: str) -> float:

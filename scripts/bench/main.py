@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("sections", nargs="*", metavar="SECTION", help="default: all")
     add("--duration", type=float, metavar="SECONDS", help="of each measurement (default: 2)")
     add("--warmup", type=float, metavar="SECONDS", help="of Java, before each measurement (default: 2)")
+    add("--rounds", type=int, metavar="N", help="of each rate and open loop, for a median (default: 3)")
     add("--servers", default=",".join(KINDS), metavar="LIST", help="default: %(default)s")
     add(
         "--out",
@@ -59,6 +60,10 @@ def parse_arguments() -> argparse.Namespace:
     for name in ("duration", "warmup"):
         if getattr(arguments, name) is None:
             setattr(arguments, name, 0.05 if arguments.smoke else 2.0)
+    if arguments.rounds is None:
+        arguments.rounds = 1 if arguments.smoke else 3
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     return arguments
 
 
@@ -76,7 +81,8 @@ def describe(settings: Settings) -> str:
         + f"{len(os.sched_getaffinity(0))} cores of {cpu}, shared with the load; {memory:.0f} GiB; {disk}. "
         f"{output_of([settings.zkd, 'version']).split(' (')[0]}, ZooKeeper {zookeeper} "
         f"on {output_of(['java', '--version']).splitlines()[0]}. "
-        f"Measurements of {settings.duration:g} s, Java's each after {settings.warmup:g} s of warm-up."
+        f"Measurements of {settings.duration:g} s, Java's each after {settings.warmup:g} s of warm-up. "
+        f"Rounds of each timed load: {settings.rounds}."
     )
 
 
@@ -112,7 +118,12 @@ def main() -> int:
     # Not under /tmp, which may be memory, where fsync costs nothing.
     with tempfile.TemporaryDirectory(prefix="data-", dir=out) as scratch:
         settings = Settings(
-            os.environ["ZKD_BIN"], Path(scratch), arguments.duration, arguments.warmup, arguments.smoke
+            os.environ["ZKD_BIN"],
+            Path(scratch),
+            arguments.duration,
+            arguments.warmup,
+            arguments.rounds,
+            arguments.smoke,
         )
         lab, conditions = Lab(settings, arguments.servers), describe(settings)
         print(f"{conditions}\n", flush=True)

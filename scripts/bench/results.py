@@ -16,6 +16,8 @@ class Row:
     at_most: float | None = None
     # Or a bound on the figure at ten times the size, over that at the smaller one.
     growth: float | None = None
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    # Their medians.
     values: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 

@@ -45,6 +45,7 @@ class Settings:
     scratch: Path
     duration: float
     warmup: float
+    rounds: int
     smoke: bool
 
     def java(self, *arguments: object, flags: Sequence[str] = (), classes: str = "") -> list[str]:
@@ -152,6 +153,9 @@ class Server:
 
     def memory_mib(self) -> float:
         return self._proc("status", "VmRSS") / 1024
+
+    def anonymous_memory_mib(self) -> float:
+        return self._proc("status", "RssAnon") / 1024
 
     def peak_memory_mib(self) -> float:
         return self._proc("status", "VmHWM") / 1024

@@ -30,6 +30,7 @@ def footprint(lab: Lab) -> None:
             return [
                 statistics.median(starts) * 1000,
                 server.memory_mib(),
+                server.anonymous_memory_mib(),
                 (server.cpu_seconds() - cpu) / idle * 100,
             ]
 
@@ -43,6 +44,7 @@ def footprint(lab: Lab) -> None:
     rows = [
         Row("start to first answer, empty", "ms", 10),
         Row("memory, idle", "MiB", 10),
+        Row("the part of it that is not mapped from files", "MiB"),
         Row("CPU, idle", "% of a core", at_most=0.1),
     ]
     lab.fill_in(rows, empty)

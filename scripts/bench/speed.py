@@ -53,9 +53,8 @@ def operations(lab: Lab) -> None:
 
 
 def _expiry(lab: Lab, label: str, options: str) -> None:
-    lab.compare(
-        lab.warm, [Row(label, "ms", 1)], lambda server: [ms(server.bench(f"expiry {options}"), "max")]
-    )
+    rows, load = [Row(label, "ms", 1)], f"expiry {options}"
+    lab.compare(lab.warm, rows, lambda server: [ms(server.bench(load), "max")])
 
 
 def tails(lab: Lab) -> None:
@@ -80,7 +79,7 @@ def _open_loop(lab: Lab, label: str, workload: str) -> None:
         return [ms(result, "p50"), ms(result, "p99.9")]
 
     rows = [Row(f"{label} at {rate:,}/s, p50", "ms"), Row(f"{label} at {rate:,}/s, p99.9", "ms", 2)]
-    lab.compare(lab.warm, rows, measure)
+    lab.compare(lab.warm, rows, measure, lab.settings.rounds)
 
 
 def _worst_wait_during_a_snapshot(server: Server) -> list[float]:
@@ -135,4 +134,4 @@ def _client(lab: Lab, name: str, command: list[str]) -> None:
         for depth in (64, 1)
         for op in ("getData", "setData")
     ]
-    lab.compare(lab.warm, rows, measure)
+    lab.compare(lab.warm, rows, measure, lab.settings.rounds)
