@@ -1,4 +1,4 @@
-//! The SyncRequestProcessor: group commit. One write and one fdatasync cover all that has queued.
+//! The SyncRequestProcessor: group commit. One fdatasync covers all that has queued.
 
 use std::time::Instant;
 

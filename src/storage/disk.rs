@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rustix::fs::{AtFlags, OFlags, StatxFlags, fcntl_setfl, statx};
+use rustix::fs::{Advice, AtFlags, OFlags, StatxFlags, fadvise, fcntl_setfl, statx};
 
 /// Files get their permissions from the umask, as ZooKeeper's do.
 pub const SHARED: u32 = 0o666;
@@ -61,6 +61,8 @@ pub trait DiskFile: ReadAt {
     /// Sends writes straight to the device, where the file system says that it can. They must be of
     /// whole, aligned blocks from then on, and still need a sync.
     fn bypass_cache(&self);
+    /// Has later reads come from the device, except for what has yet to be written to it.
+    fn forget_cached(&self) -> io::Result<()>;
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
     #[track_caller]
@@ -253,8 +255,20 @@ impl DiskFile for File {
         }
     }
 
+    fn forget_cached(&self) -> io::Result<()> {
+        Ok(fadvise(self, 0, None, Advice::DontNeed)?)
+    }
+
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.write_all_at(bytes, offset)
+        match self.write_all_at(bytes, offset) {
+            // A limit on file size cuts a write to any length, which direct I/O calls invalid. Through the
+            // cache, the error names the cause.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                fcntl_setfl(self, OFlags::empty())?;
+                self.write_all_at(bytes, offset)
+            }
+            written => written,
+        }
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {

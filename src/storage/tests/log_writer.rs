@@ -70,6 +70,26 @@ fn small_batches_land_on_zeros_and_large_ones_are_written_once() {
 }
 
 #[test]
+fn batches_that_end_around_a_block_or_a_whole_write_survive_a_power_cut() {
+    for boundary in [BLOCK_BYTES, 1 << 20] {
+        for short_by in 0..3 {
+            let mut server = start(&StorageConfig::new("/data"));
+            let overhead = {
+                let mut records = Records::default();
+                Server::new().prepare(create("/a", b"", NodeKind::Persistent), &mut records);
+                16 + records.len()
+            };
+            let data = vec![7; boundary + 1 - short_by - overhead];
+            server.commit(create("/a", &data, NodeKind::Persistent)).unwrap();
+            server.commit(create("/b", b"next", NodeKind::Persistent)).unwrap();
+            server.disk.cut_power();
+            let tree = Server::start(&server.disk, &config()).unwrap().tree;
+            assert_eq!(fingerprint(&tree), fingerprint(&server.tree), "{boundary} {short_by}");
+        }
+    }
+}
+
+#[test]
 fn settings_turn_off_the_sync_and_bound_the_file() {
     let mut server = start(&StorageConfig { force_sync: false, txn_log_size_limit: Some(2000), ..config() });
     assert_eq!(cost(&mut server, |server| server.fill(5, &[1; 1000])).1, 0);

@@ -368,6 +368,11 @@ impl DiskFile for SimFile {
         self.is_direct.set(true);
     }
 
+    /// POSIX makes it mere advice, so recovery must do without.
+    fn forget_cached(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let is_aligned = (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(BLOCK_BYTES);
         assert!(is_aligned || !self.is_direct.get(), "a direct write must be aligned");

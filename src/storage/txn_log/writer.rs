@@ -15,8 +15,8 @@ use crate::storage::{Shared, StorageError, layout};
 /// A sync over blocks that are already written changes no metadata, and takes about half as long. Zeros
 /// are written ahead for this many batches like the present one,
 const ZERO_AHEAD_BATCHES: u64 = 8;
-/// but no fewer than these, which is still too few to show in the latency.
-const MIN_ZERO_AHEAD_BYTES: u64 = 256 << 10;
+/// but no fewer than these, which is some hundreds of single writes.
+const MIN_ZERO_AHEAD_BYTES: u64 = 64 << 10;
 /// A batch this large gains less from zeros than it costs to write every byte twice.
 const LARGE_BATCH_BYTES: u64 = 128 << 10;
 
