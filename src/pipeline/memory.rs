@@ -1,6 +1,6 @@
-//! Gives freed memory back to the system.
+//! Has Prep drop the nodes that it keeps, and gives freed memory back to the system.
 //!
-//! mimalloc does that a few seconds after a block is freed, but only in the course of a later
+//! mimalloc gives it back a few seconds after a block is freed, but only in the course of a later
 //! allocation, so a server that fell idle after a burst would keep its peak. Any thread can do it
 //! for all, which leaves the busy ones with nothing to look at.
 

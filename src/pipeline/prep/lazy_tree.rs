@@ -1,6 +1,6 @@
 //! The tree, locked only once Prep has to look at it.
 //!
-//! Final cannot apply while Prep holds the lock. So Prep copies what a batch is likely to need under
+//! Final cannot apply while Prep holds the lock. So Prep copies what it lacks for a batch under
 //! a short hold, and judges it through this. Final may get on in between, which changes no answer:
 //! whatever it applies is still among the outstanding changes, and those are consulted first.
 

@@ -33,7 +33,7 @@ pub(super) enum ToPrep {
     },
     /// Containers and TTL nodes that were due for deletion.
     Reap(Vec<String>),
-    /// Frees the record of the last writes, which would otherwise stay until the next.
+    /// Frees the entries of past writes, which would otherwise stay until many more have come.
     ForgetApplied,
     /// Passed on to Final, which answers it.
     Notify(Sender<()>),
@@ -47,10 +47,12 @@ pub(super) enum ToPrep {
 pub(super) fn run(db: &Database, queue: &Receiver<ToPrep>, to_sync: Sender<Prepared>) {
     let mut prep = Prep::new(db, &db.tree.read(), to_sync);
     for message in queue {
-        db.metrics.prep_queue_size.record(queue.len() as u64, 1);
         prep.outstanding.trim(&LazyTree::new(&db.tree));
         match message {
-            ToPrep::Requests(batch) => prep.requests(&Arc::new(batch)),
+            ToPrep::Requests(batch) => {
+                db.metrics.prep_queue_size.record(queue.len() as u64, 1);
+                prep.requests(&Arc::new(batch));
+            }
             ToPrep::Expire { sessions, if_due_at } => prep.each(&sessions, |prep, tree, session| {
                 prep.expire(tree, session, if_due_at);
             }),

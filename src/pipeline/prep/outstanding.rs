@@ -1,4 +1,4 @@
-//! The changes that Prep has decided and Final has yet to apply, laid over the tree.
+//! The changes that Prep has lately decided, laid over the tree. Final may have yet to apply them.
 //!
 //! Every change passes through here, so an entry is right whether or not its change has been
 //! applied since. Applied entries stay for a while, so that Prep judges the next write to a busy
@@ -74,9 +74,9 @@ pub(super) struct Outstanding {
     pub quotas_changed: bool,
     /// False only if there is no quota in the tree, and none among these changes.
     may_have_quotas: bool,
-    /// About what the entries hold, and at how much the applied ones are next forgotten.
+    /// About what the entries hold, and what they held when the applied ones were last forgotten.
     bytes: usize,
-    max_bytes: usize,
+    kept_bytes: usize,
     records: Vec<Record>,
     paths: String,
     index: HashTable<(KeyHash, u32)>,
@@ -95,7 +95,7 @@ impl Outstanding {
             quotas_changed: false,
             may_have_quotas: tree.has_quotas(),
             bytes: 0,
-            max_bytes: KEPT_BYTES,
+            kept_bytes: 0,
             records: Vec::new(),
             paths: String::new(),
             index: HashTable::new(),
@@ -243,13 +243,18 @@ impl Outstanding {
     /// changes stats nodes, and counts their usage anew, without a txn.
     #[inline]
     pub fn trim(&mut self, tree: &impl Deref<Target = DataTree>) {
-        if self.bytes > self.max_bytes || self.may_have_quotas && self.applied != tree.last_zxid() {
+        // Doubled, so that the work stays linear even while Final makes no progress.
+        let has_grown = self.bytes > 2 * self.kept_bytes + KEPT_BYTES;
+        if has_grown || self.may_have_quotas && self.applied != tree.last_zxid() {
             self.forget_applied(tree);
         }
     }
 
     /// Drops the entries that say no more than the tree now does.
     pub fn forget_applied(&mut self, tree: &DataTree) {
+        if (self.applied, self.kept_bytes) == (tree.last_zxid(), self.bytes) {
+            return;
+        }
         (self.applied, self.may_have_quotas, self.bytes) = (tree.last_zxid(), tree.has_quotas(), 0);
         self.index.clear();
         self.index.shrink_to(KEPT_ENTRIES, |_| unreachable!("the index is empty"));
@@ -262,8 +267,7 @@ impl Outstanding {
             let slot = self.push(record.hash, &paths[record.path], record.entry);
             self.note_if_ephemeral(slot);
         }
-        // Doubled, so that the work stays linear even while Final makes no progress.
-        self.max_bytes = 2 * self.bytes + KEPT_BYTES;
+        self.kept_bytes = self.bytes;
     }
 }
 

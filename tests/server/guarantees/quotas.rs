@@ -62,6 +62,26 @@ fn a_quota_binds_the_requests_right_behind_it_and_a_failed_multi_uses_none_of_it
 }
 
 #[test]
+fn a_quota_that_comes_and_goes_over_busy_nodes_is_counted_anew_each_time() {
+    for setting in ["enforceQuota=true", "enforceQuota=false"] {
+        let server = Server::start(&[setting]);
+        let mut client = server.client();
+        run_all(&mut client, ["/q", "/q/a", "/zookeeper/quota/q"].map(create));
+        for bytes in [5, 500] {
+            client.set_data("/q/a", &vec![0; bytes], -1).unwrap();
+            run_all(&mut client, ["/zookeeper/quota/q/zookeeper_limits", STATS].map(create));
+            client.set_data("/q", &vec![0; 100 * bytes], -1).unwrap();
+            // The server has rewritten the stats node, with no txn, since the last write to it.
+            let stat = client.set_acl(STATS, &AclList::OPEN, -1).unwrap();
+            let expected = format!("count=2,bytes={}", 101 * bytes);
+            assert_eq!((stat.data_length as usize, usage(&mut client)), (expected.len(), expected));
+            client.delete(STATS, -1).unwrap();
+            client.delete("/zookeeper/quota/q/zookeeper_limits", -1).unwrap();
+        }
+    }
+}
+
+#[test]
 fn limits_that_are_soft_unenforced_or_unreadable_refuse_nothing() {
     for (setting, limits) in [
         ("enforceQuota=true", "count=1,bytes=-1"),

@@ -28,6 +28,24 @@ fn large_values_wait_for_a_client_that_does_not_read_and_none_is_lost() {
 }
 
 #[test]
+fn reads_behind_a_write_wait_for_room_however_their_node_became_large() {
+    withstand(128, &[], |server| {
+        let (mut owner, large) = (server.client(), vec![1; LARGE_BYTES]);
+        run_all(&mut owner, ["/grown", "/grown/a", "/grown/b", "/made"].map(create));
+        owner.create("/made/a", &large, CreateMode::Persistent).unwrap();
+        owner.call(create("/made/b")).unwrap();
+        for path in ["/grown/a", "/"] {
+            owner.set_data(path, &large, -1).unwrap();
+        }
+        for path in ["/grown/a", "/made/a", "/"] {
+            let reads = repeat_n(Request::from(Read::get_data(path, false)), 300);
+            let mut reader = deaf(server, [touch("/made/b").into()].into_iter().chain(reads));
+            (0..=300).for_each(|_| assert_eq!(error(&reader.receive().unwrap()), None));
+        }
+    });
+}
+
+#[test]
 fn a_huge_multi_read_is_refused_and_those_who_hoard_lesser_ones_are_closed() {
     withstand(512, &[], |server| {
         let mut owner = with_large_node(server);
