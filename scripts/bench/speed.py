@@ -33,6 +33,7 @@ def operations(lab: Lab) -> None:
     rate = partial(lab.rate, lab.warm)
     events, sessions = partial(rate, unit="events/s"), partial(rate, unit="sessions/s")
     rate("exists 16 × 64", f"exists {SMALL}")
+    lab.rate(lab.large, "getData 16 × 64 on 1M nodes", f"get {LARGE_TREE} --reuse")
     rate("getData under an ACL 16 × 64", "acl --nodes 10000")
     rate("create and delete ephemerals 16 × 64", "ephemerals --nodes 10000", 5)
     rate("multi of 10 setData 16 × 16", f"multi {SMALL} --batch 10 {shape(16, 16)}", 4)

@@ -4,17 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Word;
-use super::buffers::{ALLOWANCE_BYTES, OUTPUT_PAUSE_BYTES};
+use super::buffers::{ALLOWANCE_BYTES, Input, OUTPUT_PAUSE_BYTES};
 use super::connection::{Connection, InFlight, Phase};
 use super::guards::Share;
 use super::selector::Context;
-
 use crate::pipeline::read::Reads;
 use crate::pipeline::{Client, Handshake};
 use crate::protocol::request::Read;
 use crate::protocol::{ConnectRequest, ConnectResponse, ErrorCode, OpCode, Reader, SessionId, Zxid, reply};
 use crate::tls::HANDSHAKE_BYTE;
-use crate::tree::DataTree;
+use crate::tree::{DataTree, Fetch, NodeRef};
 
 const LENGTH_BYTES: usize = 4;
 /// An xid and an opcode.
@@ -51,18 +50,7 @@ impl Connection {
             (Phase::Greeting, _) => {
                 self.greet(cx, tree, input.unserved()).map(|bytes| input.consume(bytes)).err()
             }
-            (Phase::Serving, Some(client)) => loop {
-                match self.serve_frame(cx, tree, &client, input.unserved()) {
-                    Ok((bytes, then)) => {
-                        input.consume(bytes);
-                        cx.tally.received(&mut self.stats);
-                        if then.is_some() {
-                            break then;
-                        }
-                    }
-                    Err(stop) => break Some(stop),
-                }
-            },
+            (Phase::Serving, Some(client)) => Some(self.serve_frames(cx, tree, &client, &mut input)),
             _ => None,
         };
         self.input = input;
@@ -168,12 +156,39 @@ impl Connection {
         Ok(())
     }
 
+    fn serve_frames(
+        &mut self,
+        cx: &mut Context,
+        tree: Option<&DataTree>,
+        client: &Arc<Client>,
+        input: &mut Input,
+    ) -> Stop {
+        let mut guesses = Vec::new().into_iter();
+        loop {
+            // Fetching the nodes of a run of reads together doubles their rate on a large tree.
+            if let Some(tree) = tree.filter(|_| guesses.len() == 0 && self.in_flight.is_empty()) {
+                guesses = tree.guess(paths_read(input.unserved()), Fetch::Data).into_iter();
+            }
+            match self.serve_frame(cx, tree, guesses.next().flatten(), client, input.unserved()) {
+                Ok((bytes, then)) => {
+                    input.consume(bytes);
+                    cx.tally.received(&mut self.stats);
+                    if let Some(stop) = then {
+                        return stop;
+                    }
+                }
+                Err(stop) => return stop,
+            }
+        }
+    }
+
     /// Serves the first frame of `input`. Returns its size, and any reason not to serve the next.
     #[inline]
     fn serve_frame(
         &mut self,
         cx: &mut Context,
         tree: Option<&DataTree>,
+        guess: Option<NodeRef<'_>>,
         client: &Arc<Client>,
         input: &[u8],
     ) -> Result<(usize, Option<Stop>), Stop> {
@@ -197,7 +212,7 @@ impl Connection {
                 self.largest_in_flight = self.largest_in_flight.max(body.len() + expansion);
                 None
             }
-            Some(op) => self.read(cx, tree.ok_or(Stop::NeedsTree)?, client, xid, op, body)?,
+            Some(op) => self.read(cx, (tree.ok_or(Stop::NeedsTree)?, guess), client, xid, op, body)?,
             // The selector answers the rest itself, which it may do only when it is their turn.
             None if !self.in_flight.is_empty() => return Err(Stop::Backlog),
             None => {
@@ -212,13 +227,13 @@ impl Connection {
     fn read(
         &mut self,
         cx: &mut Context,
-        tree: &DataTree,
+        (tree, guess): (&DataTree, Option<NodeRef<'_>>),
         client: &Arc<Client>,
         xid: i32,
         op: OpCode,
         body: &[u8],
     ) -> Result<Option<Stop>, Stop> {
-        let (reads, read) = (Reads { db: &cx.db, tree, client }, Read::decode(op, body));
+        let (reads, read) = (Reads { db: &cx.db, tree, client, guess }, Read::decode(op, body));
         let reply_bytes = || read.as_ref().map_or(0, |read| reads.reply_bound(read));
         if cx.is_crowded() && reply_bytes() > ALLOWANCE_BYTES {
             return Err(Stop::Backlog);
@@ -303,4 +318,14 @@ impl Connection {
         reply::put_empty(&mut self.output.bytes, xid, zxid, Err(error));
         self.close();
     }
+}
+
+/// The paths of the `getData` and `exists` requests that `input` begins with.
+fn paths_read(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut frames = Reader::new(input);
+    std::iter::from_fn(move || {
+        let mut request = Reader::new(frames.buffer().ok()??);
+        let (_xid, op) = (request.i32().ok()?, OpCode::from_code(request.i32().ok()?).ok()?);
+        request.buffer().ok()?.filter(|_| matches!(op, OpCode::GetData | OpCode::Exists))
+    })
 }

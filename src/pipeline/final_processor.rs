@@ -152,7 +152,7 @@ impl Final<'_> {
 
     fn read(&mut self, tree: &DataTree, request: Request<'_>) {
         let Request { client, xid, op, body, cost, .. } = request;
-        let (reads, read) = (Reads { db: self.db, tree, client }, Read::decode(op, body));
+        let (reads, read) = (Reads { db: self.db, tree, client, guess: None }, Read::decode(op, body));
         if self.unforeseen_bytes > MAX_UNFORESEEN_BYTES
             && read.as_ref().is_ok_and(|read| reads.reply_bytes(read) > cost)
         {

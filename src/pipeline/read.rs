@@ -23,6 +23,8 @@ pub struct Reads<'a> {
     pub db: &'a Database,
     pub tree: &'a DataTree,
     pub client: &'a Client,
+    /// Saves the lookup, if it is the node that the read names.
+    pub guess: Option<NodeRef<'a>>,
 }
 
 impl<'a> Reads<'a> {
@@ -95,7 +97,8 @@ impl<'a> Reads<'a> {
 
     #[inline]
     fn node(&self, path: &str, perms: i32) -> Result<NodeRef<'a>, ErrorCode> {
-        let node = self.tree.get(path).ok_or(ErrorCode::NoNode)?;
+        let guess = self.guess.filter(|guess| guess.is_at(path));
+        let node = guess.or_else(|| self.tree.get(path)).ok_or(ErrorCode::NoNode)?;
         self.db.auth.check(&self.client.identities, node.acl(), perms)?;
         Ok(node)
     }

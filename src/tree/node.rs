@@ -112,11 +112,11 @@ impl Content {
     }
 }
 
-/// A node, borrowed from its tree. Only `path` and `children` cost more than a few steps.
+/// A node, borrowed from its tree. Only `path`, `is_at` and `children` cost more than a few steps.
 #[derive(Clone, Copy)]
 pub struct NodeRef<'t> {
     tree: &'t DataTree,
-    node: &'t Node,
+    pub(super) node: &'t Node,
     pub(super) id: NodeId,
 }
 
@@ -136,6 +136,7 @@ impl<'t> NodeRef<'t> {
         self.node.content.name_bytes()
     }
 
+    #[inline]
     pub fn parent(self) -> Option<Self> {
         (self.id != ROOT).then(|| self.tree.node(self.node.parent))
     }
@@ -144,6 +145,17 @@ impl<'t> NodeRef<'t> {
         let lineage: Vec<_> = std::iter::successors(Some(self), |node| node.parent()).collect();
         let path: String = lineage.iter().rev().skip(1).flat_map(|node| ["/", node.name()]).collect();
         if path.is_empty() { path::ROOT.into() } else { path }
+    }
+
+    /// Whether [`Self::path`] is `path`.
+    #[inline]
+    pub fn is_at(self, path: &str) -> bool {
+        let (mut node, mut rest) = (self, path.as_bytes());
+        while let Some(parent) = node.parent() {
+            let Some([above @ .., b'/']) = rest.strip_suffix(node.name_bytes()) else { return false };
+            (node, rest) = (parent, above);
+        }
+        if self.id == ROOT { path == path::ROOT } else { rest.is_empty() }
     }
 
     #[inline]

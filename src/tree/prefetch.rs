@@ -5,6 +5,8 @@
 
 use std::hint::black_box;
 
+use smallvec::SmallVec;
+
 use super::DataTree;
 use super::node::{NodeId, NodeRef};
 use crate::collections::{KeyHash, Table};
@@ -23,30 +25,29 @@ pub enum Fetch {
 
 impl DataTree {
     /// Takes any bytes: those that name no node cost a little time and nothing else.
-    pub fn prefetch<'p>(&self, paths: impl Iterator<Item = &'p [u8]>, fetch: Fetch) {
+    pub fn prefetch<'p>(&self, mut paths: impl Iterator<Item = &'p [u8]>, fetch: Fetch) {
+        while self.guess(&mut paths, fetch).len() == NODES_AT_ONCE {}
+    }
+
+    /// Fetches the nodes of the first few paths, and gives them in that order. They are found by
+    /// hashes alone, so only [`NodeRef::is_at`] tells whether one is right.
+    pub fn guess<'p>(&self, paths: impl Iterator<Item = &'p [u8]>, fetch: Fetch) -> Vec<Option<NodeRef<'_>>> {
         let lines = match fetch {
             Fetch::Stat => 1,
             // Beyond these, the processor's own prefetcher has noticed.
             Fetch::Data => 4,
         };
-        let mut places = paths.filter_map(|path| self.place(path));
-        let (mut sought, mut ids) = (Vec::with_capacity(NODES_AT_ONCE), Vec::with_capacity(NODES_AT_ONCE));
-        loop {
-            sought.extend(places.by_ref().take(NODES_AT_ONCE));
-            if sought.is_empty() {
-                return;
-            }
-            ids.clear();
-            ids.extend(
-                sought.drain(..).filter_map(|(siblings, name)| siblings.find(name, |_| true).copied()),
-            );
-            let nodes = || ids.iter().map(|&id| &self.nodes[id]);
-            black_box(nodes().fold(0, |sum, node| sum ^ node.stat.mzxid.0 ^ i64::from(node.directory)));
-            for content in nodes().map(|node| node.content.bytes()) {
-                let byte_of = |line: usize| content[(line * CACHE_LINE_BYTES).min(content.len() - 1)];
-                black_box((0..lines).fold(0, |sum, line| sum ^ byte_of(line)));
-            }
+        let mut places = SmallVec::<[_; NODES_AT_ONCE]>::new();
+        places.extend(paths.take(NODES_AT_ONCE).map(|path| self.place(path)));
+        let listed = |(siblings, name): (&Table<NodeId>, _)| Some(self.node(*siblings.find(name, |_| true)?));
+        let guesses: Vec<_> = places.iter().map(|place| place.and_then(listed)).collect();
+        let nodes = || guesses.iter().flatten().map(|guess| guess.node);
+        black_box(nodes().fold(0, |sum, node| sum ^ node.stat.mzxid.0 ^ i64::from(node.directory)));
+        for content in nodes().map(|node| node.content.bytes()) {
+            let byte_of = |line: usize| content[(line * CACHE_LINE_BYTES).min(content.len() - 1)];
+            black_box((0..lines).fold(0, |sum, line| sum ^ byte_of(line)));
         }
+        guesses
     }
 
     /// Where the node at `path` would be listed, going by the hashes of its ancestors' names alone.
@@ -58,5 +59,32 @@ impl DataTree {
             let parent = NodeRef::new(self, *siblings.find(name, |_| true)?);
             Some((&parent.directory()?.children, next))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATHS: [&str; 5] = ["/", "/zookeeper", "/missing/quota", "/zookeeper/quota", "/zookeeper/config"];
+
+    #[test]
+    fn guesses_keep_the_places_of_their_paths() {
+        let tree = DataTree::new();
+        let guesses = tree.guess(PATHS.iter().map(|path| path.as_bytes()), Fetch::Data);
+        let names: Vec<_> = guesses.iter().map(|guess| guess.map(NodeRef::name)).collect();
+        assert_eq!(names, [None, Some("zookeeper"), None, Some("quota"), Some("config")]);
+    }
+
+    #[test]
+    fn a_guess_passes_for_its_own_path_and_no_other() {
+        let tree = DataTree::new();
+        let near =
+            ["", "/quota", "zookeeper", "x/zookeeper", "//zookeeper", "/zookeeper/", "/zookeeperquota"];
+        for node in PATHS.iter().filter_map(|path| tree.get(path)) {
+            for &path in PATHS.iter().chain(&near) {
+                assert_eq!(node.is_at(path), node.path() == path, "{} at {path:?}", node.path());
+            }
+        }
     }
 }
