@@ -18,7 +18,7 @@ const ZERO_AHEAD_BATCHES: u64 = 8;
 /// but no fewer than these, which is some hundreds of single writes.
 const MIN_ZERO_AHEAD_BYTES: u64 = 64 << 10;
 /// A batch this large gains less from zeros than it costs to write every byte twice.
-const LARGE_BATCH_BYTES: u64 = 128 << 10;
+const LARGE_BATCH_BYTES: u64 = 32 << 10;
 
 /// The writing end of the log. After an error it refuses all further work: the kernel may have dropped
 /// the pages that a failed sync did not write, so a second sync proves nothing.
