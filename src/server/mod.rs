@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::admin::{Admin, AdminError};
@@ -63,6 +63,8 @@ impl Server {
         config.report.warnings.iter().for_each(|warning| log::warn!("{warning}"));
         let guards = Guards::load(&config)?;
         raise_descriptor_limit();
+        // Caught, so that a write past `ulimit -f` fails with a message instead of killing the process.
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
 
         let storage = Storage::open(&config.storage)?;
         // Before any file changes: ZooKeeper takes no lock, so its ports are the only sign that it still runs.

@@ -61,8 +61,8 @@ pub trait DiskFile: ReadAt {
     /// Sends writes straight to the device, where the file system says that it can. They must be of
     /// whole, aligned blocks from then on, and still need a sync.
     fn bypass_cache(&self);
-    /// Has later reads come from the device, except for what has yet to be written to it.
-    fn forget_cached(&self) -> io::Result<()>;
+    /// Asks that later reads come from the device, except for what has yet to be written to it.
+    fn forget_cached(&self);
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
     #[track_caller]
@@ -255,8 +255,8 @@ impl DiskFile for File {
         }
     }
 
-    fn forget_cached(&self) -> io::Result<()> {
-        Ok(fadvise(self, 0, None, Advice::DontNeed)?)
+    fn forget_cached(&self) {
+        _ = fadvise(self, 0, None, Advice::DontNeed);
     }
 
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
@@ -264,6 +264,7 @@ impl DiskFile for File {
             // A limit on file size cuts a write to any length, which direct I/O calls invalid. Through the
             // cache, the error names the cause.
             Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                log::warn!("a write failed with {error}; trying it again through the page cache");
                 fcntl_setfl(self, OFlags::empty())?;
                 self.write_all_at(bytes, offset)
             }

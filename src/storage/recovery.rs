@@ -91,10 +91,6 @@ impl Storage {
                 return Err(StorageError::NotInitialized(initialize[0].clone()));
             }
         }
-        // It was written past the cache, where a stale page that a reader left would pass for its end.
-        if let Some(DataFile { path, .. }) = dir.logs.last() {
-            dir.disk.open(path).and_then(|file| file.forget_cached()).cannot("open the log", path)?;
-        }
         let (mut replay, base) = dir.load()?;
         if let Some(zxid) = replay.first_digest_mismatch {
             let count = replay.digest_mismatches;

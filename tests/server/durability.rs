@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::thread;
 
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use zkd::client::Client;
 use zkd::config::StorageConfig;
 use zkd::protocol::request::{CreateMode, Op};
@@ -128,4 +129,20 @@ fn a_flipped_bit_is_refused_with_the_way_out_and_changes_no_file() {
     let command = format!("zkd rewind {} --to-zxid 0x2 --out ", server.config_file().display());
     assert!(message.contains(&command), "{message}");
     assert!(contents(&dir) == before);
+}
+
+#[test]
+fn a_limit_on_file_size_stops_the_server_with_its_cause_and_loses_nothing() {
+    let mut server = Server::start(&[]);
+    server.client().create("/n", b"", CreateMode::Persistent).unwrap();
+    let limit = Rlimit { current: Some(300_001), maximum: Some(300_001) };
+    prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
+    let mut client = server.client();
+    let acknowledged = (0..100).take_while(|_| client.set_data("/n", &[1; 10_000], -1).is_ok()).count();
+    assert_eq!(server.wait().code(), Some(1));
+    assert!(server.log().contains("File too large"), "{}", server.log());
+
+    server.run();
+    let stat = server.client().set_data("/n", b"", -1).unwrap();
+    assert_eq!(stat.version as usize, acknowledged + 1);
 }

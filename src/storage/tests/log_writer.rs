@@ -65,8 +65,8 @@ fn small_batches_land_on_zeros_and_large_ones_are_written_once() {
     let size = server.disk.files()[&path("log.1")].len();
     server.fill(100, b"small");
     assert_eq!(server.disk.files()[&path("log.1")].len(), size);
-    let (_, _, bytes) = cost(&mut server, |server| server.fill(20, &[1; 150_000]));
-    assert!(bytes < 20 * (150_200 + 2 * BLOCK_BYTES as u64), "{bytes}");
+    let (_, _, bytes) = cost(&mut server, |server| server.fill(20, &[1; 40_000]));
+    assert!(bytes < 20 * (40_200 + 2 * BLOCK_BYTES as u64), "{bytes}");
 }
 
 #[test]

@@ -369,9 +369,7 @@ impl DiskFile for SimFile {
     }
 
     /// POSIX makes it mere advice, so recovery must do without.
-    fn forget_cached(&self) -> io::Result<()> {
-        Ok(())
-    }
+    fn forget_cached(&self) {}
 
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let is_aligned = (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(BLOCK_BYTES);

@@ -208,3 +208,13 @@ fn the_reply_to_add_watch_has_four_zero_bytes() {
     let (op, body) = encoded(Read::add_watch("/", AddWatchMode::Persistent));
     assert_eq!(server.client().call(Request::Raw(op.code(), &body)), Ok(Response::Bytes(Some(vec![0; 4]))));
 }
+
+#[test]
+fn a_path_that_only_ends_like_a_nodes_does_not_read_that_node() {
+    let server = Server::start(&[]);
+    let mut client = server.client();
+    for (path, expected) in [("/zookeeper", None), ("x/zookeeper", Some(ErrorCode::NoNode))] {
+        client.send(Read::get_data(path, false));
+        assert_eq!(error(&client.receive().unwrap()), expected, "{path}");
+    }
+}
