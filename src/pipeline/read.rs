@@ -4,7 +4,7 @@
 use super::{Client, Database};
 use crate::protocol::request::{AddWatchMode, Read, SetWatches, WatcherType};
 use crate::protocol::{DecodeError, ErrorCode, EventType, OpCode, Put, Stat, Zxid, path, perms, reply};
-use crate::tree::{DataTree, Fetch, NodeRef};
+use crate::tree::{DataTree, NodeRef};
 use crate::watch::{WatchKinds, WatchManager};
 
 /// A list is sent whole even past `jute.maxbuffer`, as clients may have raised theirs. A frame's
@@ -97,8 +97,7 @@ impl<'a> Reads<'a> {
 
     #[inline]
     fn node(&self, path: &str, perms: i32) -> Result<NodeRef<'a>, ErrorCode> {
-        let guess = self.guess.filter(|guess| guess.is_at(path));
-        let node = guess.or_else(|| self.tree.get(path)).ok_or(ErrorCode::NoNode)?;
+        let node = self.tree.get_with(self.guess, path).ok_or(ErrorCode::NoNode)?;
         self.db.auth.check(&self.client.identities, node.acl(), perms)?;
         Ok(node)
     }
@@ -242,9 +241,7 @@ impl<'a> Reads<'a> {
         out: &mut Vec<u8>,
         missed: impl Fn(Option<NodeRef<'_>>) -> Option<EventType>,
     ) -> Answer {
-        self.tree.prefetch(paths.iter().map(|path| path.as_ref().as_bytes()), Fetch::Stat);
-        for path in paths.iter().map(AsRef::as_ref) {
-            let node = self.tree.get(path);
+        for (path, node) in paths.iter().map(AsRef::as_ref).zip(self.tree.get_many(paths)) {
             let may_hear = || {
                 node.is_none_or(|node| self.db.auth.permits(&self.client.identities, node.acl(), perms::READ))
             };

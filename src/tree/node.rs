@@ -149,7 +149,7 @@ impl<'t> NodeRef<'t> {
 
     /// Whether [`Self::path`] is `path`.
     #[inline]
-    pub fn is_at(self, path: &str) -> bool {
+    pub(super) fn is_at(self, path: &str) -> bool {
         let (mut node, mut rest) = (self, path.as_bytes());
         while let Some(parent) = node.parent() {
             let Some([above @ .., b'/']) = rest.strip_suffix(node.name_bytes()) else { return false };

@@ -30,7 +30,7 @@ impl DataTree {
     }
 
     /// Fetches the nodes of the first few paths, and gives them in that order. They are found by
-    /// hashes alone, so only [`NodeRef::is_at`] tells whether one is right.
+    /// hashes alone, so only [`Self::get_with`] tells whether one is right.
     pub fn guess<'p>(&self, paths: impl Iterator<Item = &'p [u8]>, fetch: Fetch) -> Vec<Option<NodeRef<'_>>> {
         let lines = match fetch {
             Fetch::Stat => 1,
@@ -48,6 +48,20 @@ impl DataTree {
             black_box((0..lines).fold(0, |sum, line| sum ^ byte_of(line)));
         }
         guesses
+    }
+
+    /// [`Self::get`], but quicker if `guess` is right.
+    #[inline]
+    pub fn get_with<'t>(&'t self, guess: Option<NodeRef<'t>>, path: &str) -> Option<NodeRef<'t>> {
+        guess.filter(|guess| guess.is_at(path)).or_else(|| self.get(path))
+    }
+
+    /// [`Self::get`] for each path.
+    pub fn get_many<'t>(&'t self, paths: &[impl AsRef<str>]) -> impl Iterator<Item = Option<NodeRef<'t>>> {
+        paths.chunks(NODES_AT_ONCE).flat_map(|paths| {
+            let guesses = self.guess(paths.iter().map(|path| path.as_ref().as_bytes()), Fetch::Stat);
+            guesses.into_iter().zip(paths).map(|(guess, path)| self.get_with(guess, path.as_ref()))
+        })
     }
 
     /// Where the node at `path` would be listed, going by the hashes of its ancestors' names alone.
@@ -74,6 +88,14 @@ mod tests {
         let guesses = tree.guess(PATHS.iter().map(|path| path.as_bytes()), Fetch::Data);
         let names: Vec<_> = guesses.iter().map(|guess| guess.map(NodeRef::name)).collect();
         assert_eq!(names, [None, Some("zookeeper"), None, Some("quota"), Some("config")]);
+    }
+
+    #[test]
+    fn many_paths_give_what_each_gives_alone() {
+        let (tree, paths) =
+            (DataTree::new(), [&PATHS[..], &["x/zookeeper"]].concat().repeat(NODES_AT_ONCE / 2));
+        let id = |node: Option<NodeRef<'_>>| node.map(|node| node.id);
+        assert!(tree.get_many(&paths).map(id).eq(paths.iter().map(|path| id(tree.get(path)))));
     }
 
     #[test]
