@@ -117,8 +117,6 @@ impl DataDir {
     }
 
     pub fn read_log(&self, log: &DataFile) -> Result<LogReader, StorageError> {
-        // It was written past the cache, where a stale page that a reader left would pass for its end.
-        self.disk.open(&log.path).cannot("open the log", &log.path)?.forget_cached();
         LogReader::open_on(&*self.disk, &log.path, self.logs.last() == Some(log))
     }
 

@@ -75,7 +75,10 @@ impl LogReader {
         path: &Path,
         newest: bool,
     ) -> Result<Self, StorageError> {
-        Self::new(disk.open(path).cannot("open the log", path)?, path, newest)
+        let file = disk.open(path).cannot("open the log", path)?;
+        // It was written past the cache, where a stale page that a reader left would pass for its end.
+        file.forget_cached();
+        Self::new(file, path, newest)
     }
 
     /// Reads a log that is held in memory.
