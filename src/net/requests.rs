@@ -40,6 +40,15 @@ pub(super) enum Stop {
     Phase,
 }
 
+/// A request that still lies in its connection's input.
+#[derive(Clone, Copy)]
+struct Incoming<'a> {
+    client: &'a Arc<Client>,
+    xid: i32,
+    op: OpCode,
+    body: &'a [u8],
+}
+
 impl Connection {
     /// Serves the frames in the input. `tree` must have been locked before the selector last
     /// emptied its mailbox.
@@ -141,13 +150,15 @@ impl Connection {
             return Ok(());
         }
         let timeout_ms = sessions.negotiate(request.timeout_ms);
-        let session = if is_new { Some(sessions.create(timeout_ms, cx.now)) } else { sessions.get(id) };
-        session.iter().for_each(|session| session.touch(self.read_at));
+        let resumed = if is_new { None } else { sessions.get(id) };
+        // Even if it must wait, so that the server's backlog does not end the session.
+        resumed.iter().for_each(|session| session.touch(self.read_at));
         if !cx.admits(0) {
             return Err(Stop::Backlog);
         }
         let Some(identities) = self.admit_session(cx, is_new) else { return Ok(()) };
 
+        let session = if is_new { Some(cx.db.sessions.create(timeout_ms, cx.now)) } else { resumed };
         self.client =
             session.clone().map(|session| Arc::new(Client { connection: self.id, session, identities }));
         self.phase = Phase::Connecting;
@@ -208,11 +219,13 @@ impl Connection {
                 let expansion =
                     if op == OpCode::SetData { 0 } else { client.identities.expansion_bytes(body) };
                 let expansion = expansion.min(cx.db.config.storage.max_record_size);
-                self.submit(cx, client, xid, op, body, expansion)?;
+                self.submit(cx, Incoming { client, xid, op, body }, expansion)?;
                 self.largest_in_flight = self.largest_in_flight.max(body.len() + expansion);
                 None
             }
-            Some(op) => self.read(cx, (tree.ok_or(Stop::NeedsTree)?, guess), client, xid, op, body)?,
+            Some(op) => {
+                self.read(cx, tree.ok_or(Stop::NeedsTree)?, guess, Incoming { client, xid, op, body })?
+            }
             // The selector answers the rest itself, which it may do only when it is their turn.
             None if !self.in_flight.is_empty() => return Err(Stop::Backlog),
             None => {
@@ -227,12 +240,11 @@ impl Connection {
     fn read(
         &mut self,
         cx: &mut Context,
-        (tree, guess): (&DataTree, Option<NodeRef<'_>>),
-        client: &Arc<Client>,
-        xid: i32,
-        op: OpCode,
-        body: &[u8],
+        tree: &DataTree,
+        guess: Option<NodeRef<'_>>,
+        request: Incoming<'_>,
     ) -> Result<Option<Stop>, Stop> {
+        let Incoming { client, xid, op, body } = request;
         let (reads, read) = (Reads { db: &cx.db, tree, client, guess }, Read::decode(op, body));
         let reply_bytes = || read.as_ref().map_or(0, |read| reads.reply_bound(read));
         if cx.is_crowded() && reply_bytes() > ALLOWANCE_BYTES {
@@ -242,7 +254,7 @@ impl Connection {
         let has_session = !client.session.is_closed() && client.session.connection() == Some(self.id);
         if !self.in_flight.is_empty() || !has_session {
             let reply_bytes = reply_bytes().max(self.largest_in_flight);
-            return self.submit(cx, client, xid, op, body, reply_bytes).map(|()| None);
+            return self.submit(cx, request, reply_bytes).map(|()| None);
         }
         let start = self.output.bytes.len();
         reads.answer(xid, read, &mut self.output.bytes);
@@ -254,15 +266,8 @@ impl Connection {
 
     /// `extra_bytes` is what the request will make beyond itself: a reply, or expanded ACLs.
     #[inline]
-    fn submit(
-        &mut self,
-        cx: &mut Context,
-        client: &Arc<Client>,
-        xid: i32,
-        op: OpCode,
-        body: &[u8],
-        extra_bytes: usize,
-    ) -> Result<(), Stop> {
+    fn submit(&mut self, cx: &mut Context, request: Incoming<'_>, extra_bytes: usize) -> Result<(), Stop> {
+        let Incoming { client, xid, op, body } = request;
         if !cx.admits(self.in_flight_bytes) {
             return Err(Stop::Backlog);
         }
@@ -320,12 +325,13 @@ impl Connection {
     }
 }
 
-/// The paths of the `getData` and `exists` requests that `input` begins with.
+/// The paths of the common reads that `input` begins with.
 fn paths_read(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    use OpCode::{Exists, GetChildren, GetChildren2, GetData};
     let mut frames = Reader::new(input);
     std::iter::from_fn(move || {
         let mut request = Reader::new(frames.buffer().ok()??);
         let (_xid, op) = (request.i32().ok()?, OpCode::from_code(request.i32().ok()?).ok()?);
-        request.buffer().ok()?.filter(|_| matches!(op, OpCode::GetData | OpCode::Exists))
+        request.buffer().ok()?.filter(|_| matches!(op, GetData | Exists | GetChildren | GetChildren2))
     })
 }

@@ -74,6 +74,7 @@ impl Final<'_> {
         prepared: &'p Prepared,
         audited: &mut Vec<audit::Event<'p>>,
     ) {
+        // It keeps no guesses: a txn ahead of a read may delete the node.
         tree.prefetch(prepared.likely_paths(), Fetch::Data);
         // Kept from one txn to the next: taking a lock waits for all the stores before it.
         let (db, mut watches) = (self.db, None);
