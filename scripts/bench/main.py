@@ -19,6 +19,7 @@ from pathlib import Path
 import render
 from lab import Lab
 from monitoring import admin
+from page import page
 from results import Section
 from servers import Settings, output_of
 from size import footprint, scale, tools
@@ -26,7 +27,7 @@ from speed import clients, handshakes, operations, tails, throughput
 
 SECTIONS = {
     s.__name__: s
-    for s in (throughput, footprint, operations, tails, admin, handshakes, clients, scale, tools)
+    for s in (throughput, footprint, operations, tails, admin, page, handshakes, clients, scale, tools)
 }
 KINDS = ["zkd", "stock", "tuned"]
 

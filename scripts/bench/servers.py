@@ -1,8 +1,10 @@
 """The servers under test, and `zkd bench` aimed at them."""
 
 import contextlib
+import http.client
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -142,6 +144,25 @@ class Server:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def get(self, path: str) -> bytes:
+        """From the admin port."""
+        connection = http.client.HTTPConnection(HOST, self.admin_port, timeout=PATIENCE)
+        with contextlib.closing(connection):
+            connection.request("GET", path)
+            response = connection.getresponse()
+            body = response.read()
+        if response.status != 200 or (path.startswith("/commands/") and b'"error" : null' not in body):
+            raise Failure(f"{path} answered {response.status}: {body[:200]!r}")
+        return body
+
+    def packets_sent(self) -> int:
+        with socket.create_connection((HOST, self.port), PATIENCE) as connection:
+            connection.sendall(b"srvr")
+            answer = connection.makefile().read()
+        if not (sent := re.search(r"^Sent: (\d+)$", answer, re.MULTILINE)):
+            raise Failure(f"srvr answered {answer[:200]!r}")
+        return int(sent[1])
 
     def cpu_seconds(self) -> float:
         # The clock that clock_getcpuclockid(3) gives on Linux. /proc counts in steps of 10 ms.

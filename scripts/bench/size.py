@@ -111,7 +111,7 @@ def _at_two_sizes(
 
     figures = [("time", "µs"), ("memory", "bytes"), *more]
     rows = [Row(f"{label}: {what}", f"{unit} each", growth=GROWTH) for what, unit in figures]
-    lab.fill_in(rows, measure, ["1x", "10x"])
+    lab.fill_in(rows, measure, ["1x", "10x"], lab.settings.rounds)
 
 
 def tools(lab: Lab) -> None:

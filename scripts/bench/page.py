@@ -1,0 +1,77 @@
+"""The section on what an open status page costs a server's clients.
+
+From one second to the next, snapshots and the host move throughput by far more than the page does. So one
+load runs on, and the page is open in one of each pair of short turns, where both meet the same conditions.
+"""
+
+import math
+import random
+import re
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from lab import LARGE_TREE, Lab
+from results import Row
+from servers import Failure, Server
+
+# About as long as the walk of the tree that the page asks for. The server spaces the walks by its own clock,
+# which also runs in the closed turns, so the open ones get twice their share.
+TURN_SECONDS = 0.25
+ROUND_SECONDS = 80
+
+
+class Pair(NamedTuple):
+    """Requests per second."""
+
+    closed: float
+    open: float
+
+
+def page(lab: Lab) -> None:
+    """zkd alone: the throughput lost to an open status page, with 1M nodes"""
+    rows = [Row(f"2 reads to 1 write on 1M nodes, page {state}", "requests/s") for state in Pair._fields]
+    rows += [Row("throughput lost", "%"), Row("at most, with 97.5% confidence", "%", at_most=5)]
+
+    def measure(kind: str) -> list[float]:
+        pairs = [pair for _ in range(lab.settings.rounds) for pair in _round(lab.large(kind))]
+        closed, opened = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
+        losses = [100 * (pair.closed - pair.open) / closed for pair in pairs]
+        loss, error = statistics.mean(losses), statistics.stdev(losses) / math.sqrt(len(losses))
+        return [closed, opened, loss, loss + statistics.NormalDist().inv_cdf(0.975) * error]
+
+    lab.fill_in(rows, measure, ["zkd"])
+
+
+def _round(server: Server) -> list[Pair]:
+    polls = _polls(server)
+    pairs: list[Pair] = []
+    seconds = 1 if server.settings.smoke else ROUND_SECONDS
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(server.bench, f"mixed {LARGE_TREE} --reuse --warmup 0 --duration {seconds}")
+        time.sleep(server.settings.warmup)
+        while len(pairs) < 2 or not load.done():
+            due = [path for path, turns in polls.items() if len(pairs) % turns == 0]
+            # In random order, so that nothing periodic falls on one side.
+            states = random.sample(Pair._fields, 2)
+            pairs.append(Pair(**{state: _turn(server, due if state == "open" else []) for state in states}))
+    load.result()
+    server.settle()
+    return pairs
+
+
+def _polls(server: Server) -> dict[str, int]:
+    """What a visible tab asks for and once in how many turns, going by the page's own script."""
+    polls = re.findall(r'name: "(\w+)", intervalMs: (\d+)', server.get("/page/main.js").decode())
+    if not polls:
+        raise Failure("the page's script names no polls")
+    return {f"/page/{name}.json": round(int(ms) / 1000 / TURN_SECONDS) for name, ms in polls}
+
+
+def _turn(server: Server, paths: list[str]) -> float:
+    sent, began = server.packets_sent(), time.monotonic()
+    for path in paths:
+        server.get(path)
+    time.sleep(max(0, began + TURN_SECONDS - time.monotonic()))
+    return (server.packets_sent() - sent) / (time.monotonic() - began)
