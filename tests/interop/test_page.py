@@ -137,6 +137,12 @@ def test_a_protected_node_shows_only_while_its_owner_is_signed_in(serve, browser
     assert_it_is_hidden()
 
 
+def test_a_path_without_its_slash_is_explained_beside_the_root(serve, browser):
+    browser.open(url(serve(), "zookeeper"))
+    browser.wait_for("#node", "begins with a slash")
+    browser.wait_for("#children a", "zookeeper")
+
+
 def test_a_refused_browser_is_told_why(serve, browser):
     browser.open(url(serve()).replace(HOST, FOREIGN_NAME))
     browser.wait_for("#refused:not([hidden])", "must name it as localhost")

@@ -44,7 +44,7 @@ async function showChildren(parent, cursors = parent === listed.parent ? listed.
   const page = await load("children", { path: parent, ...(cursors.length && { after: cursors.at(-1) }) });
   if (!page.total && parent === chosenPath() && parent !== "/") {
     // With nothing to list, its siblings stay in view.
-    return showChildren(parent.slice(0, parent.lastIndexOf("/")) || "/");
+    return showChildren(parent.substring(0, parent.lastIndexOf("/")) || "/");
   }
   const pane = byId("children");
   const scrollTop = cursors === listed.cursors ? pane.querySelector("ul")?.scrollTop : 0;
