@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("sections", nargs="*", metavar="SECTION", help="default: all")
     add("--duration", type=float, metavar="SECONDS", help="of each measurement (default: 2)")
     add("--warmup", type=float, metavar="SECONDS", help="of Java, before each measurement (default: 2)")
-    add("--rounds", type=int, metavar="N", help="of each rate and open loop, for a median (default: 3)")
+    add("--rounds", type=int, metavar="N", help="of each measurement that is repeated (default: 3)")
     add("--servers", default=",".join(KINDS), metavar="LIST", help="default: %(default)s")
     add(
         "--out",

@@ -16,30 +16,37 @@ from lab import LARGE_TREE, Lab
 from results import Row
 from servers import Failure, Server
 
-# About as long as the walk of the tree that the page asks for. The server spaces the walks by its own clock,
-# which also runs in the closed turns, so the open ones get twice their share.
 TURN_SECONDS = 0.25
 ROUND_SECONDS = 80
 
 
-class Pair(NamedTuple):
-    """Requests per second."""
+class Turn(NamedTuple):
+    replies: int
+    seconds: float
 
-    closed: float
-    open: float
+
+class Pair(NamedTuple):
+    closed: Turn
+    open: Turn
+
+    def replies_lost(self) -> float:
+        return self.closed.replies * self.open.seconds / self.closed.seconds - self.open.replies
 
 
 def page(lab: Lab) -> None:
     """zkd alone: the throughput lost to an open status page, with 1M nodes"""
-    rows = [Row(f"2 reads to 1 write on 1M nodes, page {state}", "requests/s") for state in Pair._fields]
-    rows += [Row("throughput lost", "%"), Row("at most, with 97.5% confidence", "%", at_most=5)]
+    rows = [
+        Row("2 reads to 1 write on 1M nodes, 16 × 64, page closed", "requests/s"),
+        Row("lost to an open page", "%"),
+        Row("at most, with 97.5% confidence", "%", at_most=5),
+    ]
 
     def measure(kind: str) -> list[float]:
         pairs = [pair for _ in range(lab.settings.rounds) for pair in _round(lab.large(kind))]
-        closed, opened = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
-        losses = [100 * (pair.closed - pair.open) / closed for pair in pairs]
+        rate = statistics.mean(pair.closed.replies / pair.closed.seconds for pair in pairs)
+        losses = [100 * pair.replies_lost() / (rate * TURN_SECONDS) for pair in pairs]
         loss, error = statistics.mean(losses), statistics.stdev(losses) / math.sqrt(len(losses))
-        return [closed, opened, loss, loss + statistics.NormalDist().inv_cdf(0.975) * error]
+        return [rate, loss, loss + statistics.NormalDist().inv_cdf(0.975) * error]
 
     lab.fill_in(rows, measure, ["zkd"])
 
@@ -51,14 +58,15 @@ def _round(server: Server) -> list[Pair]:
     with ThreadPoolExecutor(1) as pool:
         load = pool.submit(server.bench, f"mixed {LARGE_TREE} --reuse --warmup 0 --duration {seconds}")
         time.sleep(server.settings.warmup)
-        while len(pairs) < 2 or not load.done():
-            due = [path for path, turns in polls.items() if len(pairs) % turns == 0]
+        while len(pairs) < 3 or not load.done():
+            requests = {"closed": [], "open": [path for path, n in polls.items() if len(pairs) % n == 0]}
             # In random order, so that nothing periodic falls on one side.
-            states = random.sample(Pair._fields, 2)
-            pairs.append(Pair(**{state: _turn(server, due if state == "open" else []) for state in states}))
+            order = random.sample(Pair._fields, 2)
+            pairs.append(Pair(**{state: _turn(server, requests[state]) for state in order}))
     load.result()
     server.settle()
-    return pairs
+    # The load ended during the last.
+    return pairs[:-1]
 
 
 def _polls(server: Server) -> dict[str, int]:
@@ -69,9 +77,13 @@ def _polls(server: Server) -> dict[str, int]:
     return {f"/page/{name}.json": round(int(ms) / 1000 / TURN_SECONDS) for name, ms in polls}
 
 
-def _turn(server: Server, paths: list[str]) -> float:
+def _turn(server: Server, paths: list[str]) -> Turn:
     sent, began = server.packets_sent(), time.monotonic()
     for path in paths:
         server.get(path)
     time.sleep(max(0, began + TURN_SECONDS - time.monotonic()))
-    return (server.packets_sent() - sent) / (time.monotonic() - began)
+    # A walk of the tree is charged whole to the turn that asked for it. The server's rest between walks also
+    # passes in closed turns, so the page is charged for twice as many as it would cause.
+    while server.has_thread("PageSurvey"):
+        time.sleep(0.01)
+    return Turn(server.packets_sent() - sent, time.monotonic() - began)

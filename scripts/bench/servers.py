@@ -172,6 +172,14 @@ class Server:
         lines = Path(f"/proc/{self.pid}/{file}").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
 
+    def has_thread(self, name: str) -> bool:
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            # It may have ended since it was listed.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (thread / "comm").read_text().strip() == name:
+                    return True
+        return False
+
     def memory_mib(self) -> float:
         return self._proc("status", "VmRSS") / 1024
 
