@@ -2,6 +2,9 @@
 //!
 //! Child watches are left out, as in ZooKeeper.
 
+use std::hint::black_box;
+use std::sync::Arc;
+
 use ahash::{HashMap, HashSet};
 use parking_lot::MutexGuard;
 
@@ -73,7 +76,11 @@ impl Facts {
         let (mut paths, mut watchers, mut sessions) = (Vec::new(), Vec::new(), Vec::new());
         for index in 0.. {
             let manager = self.db().watches.lock();
-            let Some(part) = manager.part(index) else { return };
+            let Some(part) = manager.part(index).map(Vec::from_iter) else { return };
+            // Here the cache misses overlap. Those of the clones' atomic increments would come one by one.
+            for watched in &part {
+                black_box((Arc::strong_count(&watched.path), watched.path.bytes().next_back()));
+            }
             for watched in part {
                 let start = watchers.len();
                 watchers.extend(watched.watchers.iter().copied());
